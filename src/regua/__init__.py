@@ -1,0 +1,1 @@
+"""Regua: versioned eval sets from production feedback, and scores you can trust."""

@@ -1,0 +1,3 @@
+from regua.cli.app import main
+
+main()

@@ -1,0 +1,39 @@
+"""Errors that are shown without a traceback, and the exit codes of the command."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    OTHER = 4
+
+
+class ReguaError(Exception):
+    """Says what happened, where, and what to do next. It never quotes held-out text."""
+
+    exit_code = Exit.OTHER
+
+
+class InputError(ReguaError):
+    """A file, setting or argument is wrong, and trying again will not help."""
+
+    exit_code = Exit.BAD_INPUT
+
+
+class IncompleteError(ReguaError):
+    """There is too little data to do what was asked."""
+
+    exit_code = Exit.INCOMPLETE
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows an unknown name: the nearest known one, else all of them."""
+    names = sorted(known)
+    if nearest := get_close_matches(name.lower(), names, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from: {', '.join(names)}." if names else "There are none."

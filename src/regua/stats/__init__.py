@@ -1,0 +1,1 @@
+"""Intervals and tests. Nothing here imports the rest of Regua."""

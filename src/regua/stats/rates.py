@@ -1,0 +1,76 @@
+"""A rate's interval, with families of near-duplicates and repeated trials as clusters."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+
+
+def z_value(alpha: float = ALPHA) -> float:
+    return float(ndtri(1 - alpha / 2))
+
+
+def wilson(rate: float, n: float, alpha: float = ALPHA) -> Interval:
+    if n <= 0:
+        return Interval(0.0, 1.0)
+    z = z_value(alpha)
+    centre = rate + z * z / (2 * n)
+    half = z * math.sqrt(max(rate * (1 - rate), 0) / n + z * z / (4 * n * n))
+    scale = 1 + z * z / n
+    return Interval(
+        0.0 if rate <= 0 else (centre - half) / scale,
+        1.0 if rate >= 1 else (centre + half) / scale,
+    )
+
+
+def effective_size(
+    sums: ArrayLike, squares: float, sizes: ArrayLike, *, lowest: float = 0, alpha: float = ALPHA
+) -> float:
+    """How many independent results the clustered ones are worth.
+
+    Each result lies between `lowest` and 1; `sums` and `sizes` are by cluster, and `squares` is
+    the sum of every result squared. Two imaginary clusters, one at each extreme, are added before
+    the design effect is measured: without them, clusters that happen to agree look independent.
+    """
+    sums, sizes = np.asarray(sums, dtype=float), np.asarray(sizes, dtype=float)
+    n, clusters = float(sizes.sum()), len(sizes)
+    if n == clusters:
+        return n
+    if clusters < 2:
+        return 0.0
+    pad = float(sizes @ sizes) / n
+    sums, sizes = np.append(sums, [pad, lowest * pad]), np.append(sizes, [pad, pad])
+    padded = n + 2 * pad
+    mean = sums.sum() / padded
+    variance = (squares + pad * (1 + lowest * lowest)) / padded - mean * mean
+    design_effect = max(float(((sums - mean * sizes) ** 2).sum() / (padded * variance)), 1.0)
+    few_clusters = stdtrit(n - 1, 1 - alpha / 2) / stdtrit(clusters - 1, 1 - alpha / 2)
+    return float(n / design_effect * few_clusters**2)
+
+
+def rate_interval(passes: ArrayLike, sizes: ArrayLike, alpha: float = ALPHA) -> Interval:
+    """Wilson's interval at the effective size, from each cluster's passes and results."""
+    total, n = float(np.sum(passes)), float(np.sum(sizes))
+    if n == 0:
+        return Interval(0.0, 1.0)
+    return wilson(total / n, effective_size(passes, total, sizes, alpha=alpha), alpha)
+
+
+def bounded_interval(
+    passes: ArrayLike, unresolved: ArrayLike, sizes: ArrayLike, alpha: float = ALPHA
+) -> Interval:
+    """The low end counts unresolved results as failures, and the high end as passes."""
+    return Interval(
+        rate_interval(passes, sizes, alpha).low,
+        rate_interval(np.add(passes, unresolved), sizes, alpha).high,
+    )

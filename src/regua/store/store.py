@@ -1,0 +1,164 @@
+"""The store: choose files, query them, and commit new ones."""
+
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from regua import clock
+from regua.errors import InputError
+from regua.store.journal import Journal
+from regua.store.log import Log
+from regua.store.schema import Table
+from regua.store.selection import Selection
+from regua.store.transaction import HELDOUT_FOLDER, ConflictError, Transaction
+
+# An open catalog still names the files that were current when it was opened.
+KEEP_SUPERSEDED = timedelta(days=7)
+_MEMORY_LIMIT = "1GB"
+
+T = TypeVar("T")
+
+
+def connect(path: str = ":memory:", **settings: Any) -> duckdb.DuckDBPyConnection:
+    """DuckDB, kept from downloading extensions and from reading Python variables as tables."""
+    offline = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+    database = duckdb.connect(path, config=offline | settings)
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return database
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        if "://" in str(location):
+            raise InputError("REGUA_STORE must be a folder: object stores are not supported.")
+        self.root = Path(location).resolve()
+        self._log = Log(self.root / "log")
+
+    @property
+    def is_empty(self) -> bool:
+        self._log.catch_up()
+        return self._log.head == 0
+
+    def select(
+        self, table: Table, suite: str | None = None, *, heldout: bool | None = None, **keys: Any
+    ) -> Selection:
+        """The table's committed files that have these keys."""
+        self._log.catch_up()
+        wanted = {
+            name: value.isoformat() if isinstance(value, date) else value
+            for name, value in keys.items()
+        }
+        files = (
+            file
+            for file in self._log.live[table.name].values()
+            if suite in (None, file.suite)
+            and heldout in (None, file.heldout)
+            and all(file.keys.get(name) == value for name, value in wanted.items())
+        )
+        return Selection(self.root, table, tuple(files))
+
+    def snapshot(self) -> Callable[[Table], Selection]:
+        """Every table as of one commit."""
+        self._log.catch_up()
+        live = {name: tuple(files.values()) for name, files in self._log.live.items()}
+        return lambda table: Selection(self.root, table, live.get(table.name, ()))
+
+    @contextmanager
+    def sql(self, **relations: Selection | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A private database in which each argument is a table of that name."""
+        # What spills to disk may be held-out text.
+        spill = self.root / HELDOUT_FOLDER / f".spill-{uuid.uuid4().hex}"
+        database = connect(memory_limit=_MEMORY_LIMIT, temp_directory=str(spill))
+        try:
+            for name, relation in relations.items():
+                if isinstance(relation, Selection):
+                    database.execute(f'CREATE VIEW "{name}" AS FROM {relation.sql()}')
+                else:
+                    database.register(name, relation)
+            yield database
+        finally:
+            database.close()
+            shutil.rmtree(spill, ignore_errors=True)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Commits on leaving the block. After an error, the store is as it was."""
+        self._prepare()
+        transaction = Transaction(self.root, self._log)
+        try:
+            yield transaction
+            transaction.commit()
+        except BaseException:
+            transaction.abandon()
+            raise
+
+    def update(self, work: Callable[[Transaction], T]) -> T:
+        """Runs `work` in a transaction, and again each time that it loses a race."""
+        while True:
+            try:
+                with self.transaction() as transaction:
+                    result = work(transaction)
+            except ConflictError:
+                continue
+            return result
+
+    @contextmanager
+    def lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Held by one process at a time. The system releases it when that process dies."""
+        self._prepare()
+        lock = FileLock(self.root / "locks" / f"{name}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def new_journal(self, suite: str, *, heldout: bool) -> Journal:
+        return Journal(self._journal_folder(suite, heldout) / f"{uuid.uuid4().hex}.jsonl")
+
+    def journals(self, suite: str, *, heldout: bool) -> list[Journal]:
+        return [Journal(p) for p in sorted(self._journal_folder(suite, heldout).glob("*.jsonl"))]
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Store"]:
+        """A copy to try things on, thrown away afterwards. Its files are links, so it is cheap."""
+        private = self.root / HELDOUT_FOLDER
+        within = private if private.exists() else None
+        with tempfile.TemporaryDirectory(prefix=".rehearsal-", dir=within) as folder:
+            # The log goes first, so that every file that it names is there to be linked.
+            for name in ("log", "journals", "tables", "heldout/journals", "heldout/tables"):
+                for file in (self.root / name).rglob("[!.]*.*"):
+                    link = folder / file.relative_to(self.root)
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    with suppress(FileNotFoundError):  # Another process has just removed it.
+                        if file.is_file():
+                            link.hardlink_to(file)
+            yield Store(folder)
+
+    def sweep(self, older_than: timedelta = KEEP_SUPERSEDED) -> None:
+        """Deletes the files that a commit superseded at least this long ago."""
+        self._log.catch_up()
+        limit = clock.now() - older_than
+        for path, superseded_at in self._log.superseded.items():
+            if superseded_at <= limit:
+                (self.root / path).unlink(missing_ok=True)
+
+    def _journal_folder(self, suite: str, heldout: bool) -> Path:
+        return (self.root / HELDOUT_FOLDER if heldout else self.root) / "journals" / suite
+
+    def _prepare(self) -> None:
+        (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        (self.root / HELDOUT_FOLDER).mkdir(mode=0o770, exist_ok=True)

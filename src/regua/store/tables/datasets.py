@@ -1,0 +1,121 @@
+"""Cases, their sides, what people decided about them, and dataset versions."""
+
+from regua.store.schema import CASE_ID, DAY, SUITE, VERSION, Column, Table
+
+SIDES = Table(
+    "sides",
+    (
+        SUITE,
+        CASE_ID,
+        Column("family_id", "VARCHAR"),
+        Column("split", "VARCHAR"),
+        # Other families of the same side that this case bridges.
+        Column("joins", "VARCHAR[]"),
+        Column("words", "VARCHAR"),
+        Column("assigned_at", "TIMESTAMP"),
+    ),
+)
+
+# A source row or a group that a case has had. Cases that share one are relatives.
+LINKS = Table("links", (SUITE, CASE_ID, Column("link", "VARCHAR")))
+
+_DECISION = (
+    SUITE,
+    CASE_ID,
+    Column("text_id", "VARCHAR"),
+    Column("decided_by", "VARCHAR", "Who decided."),
+    Column("decided_at", "TIMESTAMP", "When, UTC."),
+)
+
+LABELS = Table(
+    "labels",
+    (
+        *_DECISION,
+        Column("expected", "VARCHAR", "The right answer."),
+        Column("failure_mode", "VARCHAR", "What goes wrong on this case."),
+    ),
+)
+
+RETIREMENTS = Table(
+    "retirements",
+    (
+        *_DECISION,
+        Column("retired", "BOOLEAN", "False when the case was brought back."),
+        Column("reason", "VARCHAR", "Why."),
+    ),
+)
+
+CASES = Table(
+    "cases",
+    (
+        SUITE,
+        VERSION,
+        Column("split", "VARCHAR", "dev; in the held-out catalog, also heldout or withheld."),
+        CASE_ID,
+        Column("family_id", "VARCHAR", "Shared by near-duplicates and by the cases of one group."),
+        Column("input", "VARCHAR", "Text, or chat messages as JSON."),
+        Column("context", "VARCHAR", "Text or JSON."),
+        Column("expected", "VARCHAR", "The label."),
+        Column("expected_is_json", "BOOLEAN"),
+        Column("label_source", "VARCHAR", "reviewer, source, or upvoted (production's answer)."),
+        Column("failure_mode", "VARCHAR", "What goes wrong on this case."),
+        Column("origin", "VARCHAR", "production or synthetic."),
+        Column("selection", "VARCHAR", "chosen if curated or reviewed, else sampled."),
+        Column("rating", "VARCHAR", "The worst rating among its rows."),
+        Column("occurrences", "BIGINT", "How many source rows merged into it."),
+        Column("source_ids", "VARCHAR[]", "The `feedback_id` of its first 100 rows."),
+        Column("metadata", "JSON", "From its earliest row."),
+        Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
+    ),
+)
+
+AWAITING_REVIEW = Table(
+    "awaiting_review",
+    (
+        SUITE,
+        DAY,
+        *CASES.pick("split", "case_id", "input", "context", "rating", "occurrences", "metadata"),
+        Column("reason", "VARCHAR", "What a reviewer has to settle."),
+    ),
+)
+
+_COUNTS = (
+    Column("n_dev", "BIGINT", "Dev cases."),
+    Column("n_heldout", "BIGINT", "Held-out cases."),
+    Column("n_withheld", "BIGINT", "Cases related to both sides, and so in neither."),
+    Column("n_awaiting_review", "BIGINT", "Cases left out for want of a label, when published."),
+)
+
+DATASET_VERSIONS = Table(
+    "dataset_versions",
+    (
+        SUITE,
+        VERSION,
+        Column("parent_version", "VARCHAR", "The version that it followed."),
+        Column("created_at", "TIMESTAMP", "When it was first published, UTC."),
+        *_COUNTS,
+    ),
+)
+
+DATASETS = Table(
+    "datasets",
+    (
+        SUITE,
+        DAY,
+        VERSION,
+        Column("published_at", "TIMESTAMP", "When it became this day's version, UTC."),
+        *_COUNTS,
+    ),
+)
+
+HELDOUT_LOG = Table(
+    "heldout_log",
+    (
+        SUITE,
+        Column("looked_at", "TIMESTAMP", "When, UTC."),
+        Column("who", "VARCHAR", "REGUA_USER, or the login name."),
+        Column("action", "VARCHAR", "The command, such as run, sql or export."),
+        Column("detail", "VARCHAR", "What was looked at."),
+        Column("reason", "VARCHAR", "What they gave as --reason."),
+    ),
+)

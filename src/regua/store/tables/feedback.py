@@ -1,0 +1,54 @@
+"""What a pull stores."""
+
+from regua.store.schema import CASE_ID, SUITE, Column, Table
+
+_SOURCE = Column("source", "VARCHAR", "The source's name; by default, its file pattern.")
+
+FEEDBACK = Table(
+    "feedback",
+    (
+        SUITE,
+        Column("day", "DATE", "The UTC day of `time`; the first day for an older or untimed row."),
+        _SOURCE,
+        Column("feedback_id", "VARCHAR", "The source's id for the row, or a hash of the row."),
+        Column("time", "TIMESTAMP", "When it happened, UTC."),
+        Column("rating", "VARCHAR", "up, neutral, down or escalated."),
+        CASE_ID,
+        Column("part", "VARCHAR"),
+        Column("position", "BIGINT"),
+        Column("first_pulled_at", "TIMESTAMP"),
+    ),
+)
+
+FEEDBACK_TEXT = Table(
+    "feedback_text",
+    (
+        *FEEDBACK.columns,
+        Column("input", "VARCHAR", "What the user said: text, or chat messages as JSON."),
+        Column("context", "VARCHAR", "What the product knew: text or JSON."),
+        Column("output", "VARCHAR", "What production answered."),
+        Column("expected", "VARCHAR", "The source's label."),
+        Column("expected_is_json", "BOOLEAN"),
+        Column("failure_mode", "VARCHAR", "The source's name for what went wrong."),
+        Column("group_id", "VARCHAR", "The row's `group`."),
+        Column("metadata", "JSON", "The columns that the source lists under `metadata`."),
+        Column("row_hash", "VARCHAR"),
+        # A hash of the input and context as delivered. It outlives a change to `dedupe`.
+        Column("text_id", "VARCHAR"),
+    ),
+)
+
+REJECTS = Table(
+    "rejects",
+    (
+        SUITE,
+        _SOURCE,
+        Column("location", "VARCHAR", "The file and line."),
+        Column("reason", "VARCHAR", "Why it could not be read. It quotes no free text."),
+    ),
+)
+
+# Of the rows that share an id, this keeps the one that counts.
+LATEST_ROW = """QUALIFY row_number() OVER (
+    PARTITION BY suite, source, feedback_id
+    ORDER BY time DESC NULLS LAST, first_pulled_at DESC, part DESC, position DESC) = 1"""

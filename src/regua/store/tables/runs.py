@@ -1,0 +1,165 @@
+"""Runs, from the answers that were paid for to the rates."""
+
+from regua.store.schema import CASE_ID, DAY, SPLIT, SUITE, VERSION, Column, Table
+from regua.store.tables.datasets import CASES
+
+_CANDIDATE = Column("candidate", "VARCHAR", "Its name in suite.yaml.")
+_RUN_ID = Column("run_id", "VARCHAR", "One candidate on one version. Ids sort by starting time.")
+RUN = (_RUN_ID, SUITE, DAY, VERSION, SPLIT, _CANDIDATE)
+_TRIAL = Column("trial", "BIGINT", "From 1.")
+_FINGERPRINT = Column("candidate_fingerprint", "VARCHAR", "A hash of what decides its answers.")
+_STATUS = Column("status", "VARCHAR", "pass, fail, error, or skipped (data was missing).")
+_BACKFILLED = Column("backfilled", "BOOLEAN", "Run by a backfill, or after its day had ended.")
+_ATTEMPT = Column("attempt", "BIGINT", "1, plus one for each time that this day was asked afresh.")
+
+RUNS = Table(
+    "runs",
+    (
+        *RUN,
+        _FINGERPRINT,
+        _ATTEMPT,
+        _BACKFILLED,
+        Column("trials", "BIGINT"),
+        Column("fresh_since", "TIMESTAMP"),
+        Column("borrows_since", "TIMESTAMP"),
+        Column("launch_id", "VARCHAR"),
+        Column("off_schedule", "BOOLEAN"),
+    ),
+)
+
+ANSWER = (
+    Column("output", "VARCHAR", "The answer. NULL if there was none."),
+    Column("context", "VARCHAR", "What the candidate says that it retrieved."),
+    Column("transcript", "JSON", "Its messages and tool calls."),
+    Column("outcome", "JSON", "The state that it left behind."),
+    Column("finish_reason", "VARCHAR", "Why the model stopped; length means truncated."),
+    Column("error", "VARCHAR", "Why there is no answer."),
+    Column("latency_ms", "DOUBLE", "Of the last attempt."),
+    Column("input_tokens", "BIGINT", "NULL if unknown."),
+    Column("output_tokens", "BIGINT", "NULL if unknown."),
+    Column("cost_usd", "DOUBLE", "What it cost when it was asked. NULL if unknown."),
+    Column("asked_at", "TIMESTAMP", "When the candidate answered, UTC."),
+)
+_ANSWER_ID = Column("answer_id", "VARCHAR")
+_REQUEST_KEY = Column("request_key", "VARCHAR")
+
+# Everything that was ever asked, whether or not its run finished.
+ANSWERS = Table("answers", (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER))
+
+SPEND = Table(
+    "spend",
+    (
+        *RUN,
+        Column("paid_on", "DATE", "The UTC day of the calls. Budgets count by this."),
+        Column("purpose", "VARCHAR", "answers, or the name of a check that calls a model."),
+        Column("calls", "BIGINT", "Requests sent, retries included."),
+        Column("paid_usd", "DOUBLE", "NULL if the cost of any answer is unknown."),
+        # What counts against the budget: known costs, and an estimate where usage was missing.
+        Column("charged_usd", "DOUBLE"),
+    ),
+)
+
+RESPONSES = Table(
+    "responses",
+    (
+        *RUN,
+        CASE_ID,
+        _TRIAL,
+        *ANSWER,
+        Column("reused", "BOOLEAN", "An earlier run paid for it."),
+        Column("missing", "BOOLEAN"),
+        _ANSWER_ID,
+    ),
+)
+
+SCORES = Table(
+    "scores",
+    (
+        *RUN,
+        CASE_ID,
+        _TRIAL,
+        Column("check_name", "VARCHAR", "A check whose `when` is false has no row."),
+        _STATUS,
+        Column("score", "DOUBLE", "From 0 to 1. NULL unless it passed or failed."),
+        Column("reason", "VARCHAR", "Why it did not pass."),
+        _FINGERPRINT,
+        Column("check_fingerprint", "VARCHAR", "A hash of the check's settings and code."),
+    ),
+)
+
+TRIALS = Table(
+    "trials",
+    (
+        *RUN,
+        CASE_ID,
+        _TRIAL,
+        _STATUS,
+        Column("score", "DOUBLE", "The weighted mean of its checks; an unresolved one counts 0."),
+        *CASES.pick("family_id", "failure_mode", "origin", "selection", "case_hash"),
+    ),
+)
+
+_ORIGIN = Column(
+    "origin", "VARCHAR", "What was counted: production if there is any, else synthetic."
+)
+_RATE = (
+    Column("n_cases", "BIGINT", "Cases."),
+    Column("n_trials", "BIGINT", "Planned trials."),
+    Column("passed", "BIGINT", "Trials that passed."),
+    Column("failed", "BIGINT", "Trials that failed."),
+    Column("errored", "BIGINT", "Trials left unresolved by an error."),
+    Column("skipped", "BIGINT", "Trials left unresolved by missing data, or that no check covers."),
+    Column("pass_rate", "DOUBLE", "passed / n_trials."),
+    Column("pass_rate_max", "DOUBLE", "The rate if every unresolved trial had passed."),
+    Column("ci_low", "DOUBLE", "The low end of the 95% interval of pass_rate."),
+    Column("ci_high", "DOUBLE", "The high end of the 95% interval of pass_rate_max."),
+    Column("mean_score", "DOUBLE", "The mean score of the planned trials."),
+)
+
+RESULTS = Table(
+    "results",
+    (
+        *RUN,
+        _ORIGIN,
+        *_RATE,
+        Column("unresolved", "BIGINT", "Errored and skipped trials of every origin."),
+        Column("truncated", "BIGINT", "Answers of every origin that hit the token limit."),
+        Column("cost_usd", "DOUBLE", "What all its answers cost, whoever paid. NULL if unknown."),
+        Column("paid_usd", "DOUBLE", "What this run spent. For totals use the spend view."),
+        Column("calls", "BIGINT", "Requests that this run sent."),
+        Column("latency_ms", "DOUBLE", "The median."),
+        Column("asked_at", "TIMESTAMP", "When its last answer was given, UTC. Read drift by this."),
+        _BACKFILLED,
+        _ATTEMPT,
+        Column("stopped", "VARCHAR", "Why asking stopped early, if it did."),
+        _FINGERPRINT,
+        Column("checks_fingerprint", "VARCHAR", "A hash of all the checks that graded it."),
+        Column("finished_at", "TIMESTAMP", "UTC."),
+    ),
+)
+
+SLICES = Table(
+    "slices",
+    (
+        *RUN,
+        Column("dimension", "VARCHAR", "check, failure_mode, origin, selection or metadata.NAME."),
+        Column("value", "VARCHAR", "The check's name, the failure mode, and so on."),
+        _ORIGIN,
+        *_RATE,
+    ),
+)
+
+RELIABILITY = Table(
+    "reliability",
+    (
+        *RUN,
+        _ORIGIN,
+        Column("k", "BIGINT", "From 1 to the suite's trials."),
+        Column("pass_at_k", "DOUBLE", "The chance that a case passes at least once in k trials."),
+        Column("pass_at_k_low", "DOUBLE", "The low end of its 95% interval."),
+        Column("pass_at_k_high", "DOUBLE", "The high end, with unresolved trials as passes."),
+        Column("pass_all_k", "DOUBLE", "The chance that a case passes all of k trials."),
+        Column("pass_all_k_low", "DOUBLE", "The low end of its 95% interval."),
+        Column("pass_all_k_high", "DOUBLE", "The high end, with unresolved trials as passes."),
+    ),
+)

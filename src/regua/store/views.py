@@ -1,0 +1,163 @@
+"""The SQL views: which files each one reads, so that nothing is counted twice."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from regua.store.log import StoredFile
+from regua.store.schema import Table
+from regua.store.selection import Selection, quoted
+from regua.store.tables import datasets, feedback, runs
+
+
+class Visible:
+    """The files that one catalog may name, as of one commit."""
+
+    def __init__(self, snapshot: Callable[[Table], Selection], *, heldout: bool) -> None:
+        self._snapshot, self._heldout = snapshot, heldout
+
+    def all(self, table: Table) -> Selection:
+        return self._snapshot(table).where(lambda file: self._heldout or not file.heldout)
+
+    def in_use(self, table: Table) -> Selection:
+        """Without the rows of sources that the suite no longer names."""
+        parts = {_part(file) for file in self._snapshot(feedback.FEEDBACK).files}
+        return self.all(table).where(lambda file: _part(file) in parts)
+
+    def each_days_last(self, table: Table) -> Selection:
+        files = self.all(table)
+        last = {(file.suite, file.keys["day"]): file for file in files.files}
+        return files.where(lambda file: last[file.suite, file.keys["day"]] is file)
+
+    def of_last_day(self, table: Table) -> Selection:
+        published = sorted(self.all(datasets.DATASETS).files, key=lambda file: file.keys["day"])
+        latest = {file.suite: file.keys["dataset_version"] for file in published}
+        return self.all(table).where(lambda f: latest.get(f.suite) == f.keys["dataset_version"])
+
+    def of_current_runs(self, table: Table) -> Selection:
+        return self.all(table).where(lambda file: file.keys["run_id"] in self._current_runs)
+
+    def of_finished_runs(self, table: Table) -> Selection:
+        finished = {file.keys["run_id"] for file in self.all(runs.RESULTS).files}
+        return self.all(table).where(lambda file: file.keys["run_id"] in finished)
+
+    @cached_property
+    def _current_runs(self) -> set[str]:
+        newest = {
+            (file.suite, file.keys["day"], file.keys["split"], file.keys["candidate"]): file
+            for file in sorted(self.all(runs.RESULTS).files, key=lambda file: file.keys["run_id"])
+            if not file.keys["off_schedule"]
+        }
+        return {file.keys["run_id"] for file in newest.values()}
+
+
+def _part(file: StoredFile) -> tuple[str, str, str]:
+    return file.suite, file.keys["source"], file.keys["part"]
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    table: Table
+    comment: str
+    files: Callable[[Visible, Table], Selection] = Visible.all
+    query: str = "FROM {rows}"
+    heldout_only: bool = False
+
+    def statements(self, visible: Visible) -> Iterator[str]:
+        columns = ", ".join(
+            f'"{column.name}"::JSON AS "{column.name}"'
+            if column.type == "JSON"
+            else f'"{column.name}"'
+            for column in self.table.shown
+        )
+        rows = self.query.format(rows=self.files(visible, self.table).sql())
+        yield f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({rows})"
+        yield f"COMMENT ON VIEW {self.name} IS {quoted(self.comment)}"
+        for column in self.table.shown:
+            yield f'COMMENT ON COLUMN {self.name}."{column.name}" IS {quoted(column.comment)}'
+
+
+# A version's counts are those of its first publication, and repeats arrive without changing it.
+_RECOUNTED = """
+    SELECT c.* REPLACE (coalesce(f.n, c.occurrences) AS occurrences,
+                        coalesce(f.rating, c.rating) AS rating)
+    FROM {rows} c LEFT JOIN (
+        SELECT suite, case_id, count(*) AS n,
+               arg_max(rating, list_position(['up', 'neutral', 'down', 'escalated'], rating))
+                   AS rating
+        FROM feedback JOIN (SELECT suite, max(day) AS last FROM datasets GROUP BY suite)
+            USING (suite)
+        WHERE day <= last GROUP BY suite, case_id
+    ) f USING (suite, case_id)"""
+
+_LATEST_ROWS = "FROM {rows} " + feedback.LATEST_ROW
+
+_OF_RUNS = {
+    runs.RESPONSES: "a candidate's answer on one trial",
+    runs.SCORES: "a check on a trial",
+    runs.TRIALS: "a trial's verdict over all its checks",
+    runs.RESULTS: "a run's totals",
+    runs.SLICES: "a run's totals for one check, failure mode, origin, selection or metadata value",
+    runs.RELIABILITY: "a run's pass@k and pass^k at one k",
+}
+
+VIEWS = [
+    View(
+        "feedback",
+        feedback.FEEDBACK,
+        "One row is a source row, without its text.",
+        query=_LATEST_ROWS,
+    ),
+    View(
+        "feedback_text",
+        feedback.FEEDBACK_TEXT,
+        "One row is a source row, with its text. Only the held-out catalog has this view.",
+        Visible.in_use,
+        _LATEST_ROWS,
+        heldout_only=True,
+    ),
+    View("rejects", feedback.REJECTS, "One row is a row that could not be read.", Visible.in_use),
+    View("dataset_versions", datasets.DATASET_VERSIONS, "One row is a dataset version."),
+    View("datasets", datasets.DATASETS, "One row is a day's version.", Visible.each_days_last),
+    View("history.datasets", datasets.DATASETS, "One row is a publication of a day's version."),
+    View(
+        "cases",
+        datasets.CASES,
+        "One row is a case in a version, with its counts as they were when that was new.",
+    ),
+    View(
+        "latest_cases",
+        datasets.CASES,
+        "One row is a case in the last day's version, with its occurrences and rating up to date.",
+        Visible.of_last_day,
+        _RECOUNTED,
+    ),
+    View(
+        "awaiting_review",
+        datasets.AWAITING_REVIEW,
+        "One row is a case that the last day's version leaves out until it is labelled.",
+    ),
+    View("labels", datasets.LABELS, "One row is a reviewer's label. A case's latest counts."),
+    View("retirements", datasets.RETIREMENTS, "One row is a case being retired or brought back."),
+    *(
+        View(
+            table.name,
+            table,
+            f"One row is {row}, for the newest finished run of each day, split and candidate.",
+            Visible.of_current_runs,
+        )
+        for table, row in _OF_RUNS.items()
+    ),
+    *(
+        View(
+            f"history.{table.name}",
+            table,
+            f"One row is {row}, for every finished run.",
+            Visible.of_finished_runs,
+        )
+        for table, row in _OF_RUNS.items()
+    ),
+    View("spend", runs.SPEND, "One row is what a run, finished or not, paid on one day."),
+    View("heldout_log", datasets.HELDOUT_LOG, "One row is a look at held-out data."),
+]
