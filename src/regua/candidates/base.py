@@ -1,0 +1,170 @@
+"""What every kind of candidate shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from regua import clock
+from regua.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that a candidate may see. The label is not here."""
+
+    input: Any
+    context: Any
+    metadata: dict[str, str | None]
+
+    def values(self) -> dict[str, Any]:
+        return {"input": self.input, "context": self.context, "metadata": self.metadata}
+
+
+@dataclass(slots=True)
+class Answer:
+    output: str | None
+    """None when the candidate replied with no text at all."""
+    context: Any = None
+    transcript: Any = None
+    outcome: Any = None
+    finish_reason: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class CallError(Exception):
+    """This call gave no answer, and sending it again now would not help."""
+
+
+class TransientError(CallError):
+    """The same call may succeed later."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RefusedError(CallError):
+    """No call will succeed until a person acts. `advice` quotes nothing that the server said."""
+
+    def __init__(self, message: str, advice: str, *, certain: bool = True) -> None:
+        super().__init__(message)
+        self.advice = advice
+        # A 403 may be about one case's content, so it only stops a candidate that never answered.
+        self.certain = certain
+
+
+def error_for_status(status: int, detail: str, retry_after: str | None, key: str) -> CallError:
+    message = f"HTTP {status}: {detail[:500]}".removesuffix(": ")
+    if status in (401, 403):
+        advice = f"the server refused its credentials (HTTP {status}). Check {key}"
+        return RefusedError(message, advice, certain=status == 401)
+    if status in (408, 409, 425, 429) or status >= 500:
+        return TransientError(message, _seconds(retry_after))
+    return CallError(message)
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    """Retry-After is a number of seconds, or a date."""
+    if not retry_after:
+        return None
+    if retry_after.replace(".", "", 1).isdecimal():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except ValueError:
+        return None
+    utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return max((utc - clock.now()).total_seconds(), 0)
+
+
+class Price(Settings):
+    """Dollars for a million `input` and `output` tokens, and for each `call`."""
+
+    input: float | None = Field(None, ge=0)
+    output: float | None = Field(None, ge=0)
+    call: float | None = Field(None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _zero_is_free(cls, data: Any) -> Any:
+        if isinstance(data, int | float) and data != 0:
+            raise ValueError("write {input: …, output: …} a million tokens, or {call: …}, or 0")
+        return {"call": 0} if data == 0 else data
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.input is None) != (self.output is None) or self.input is self.call is None:
+            raise ValueError("a price needs both input and output, or call")
+        return self
+
+    def of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
+        if not (self.input or self.output):
+            return self.call or 0.0
+        if input_tokens is None or output_tokens is None:
+            return None
+        tokens = input_tokens * (self.input or 0) + output_tokens * (self.output or 0)
+        return (self.call or 0) + tokens / 1e6
+
+
+class Candidate(Settings, ABC):
+    @property
+    def is_versioned(self) -> bool:
+        """Whether an unchanged fingerprint shows that it is unchanged."""
+        return True
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of everything that we know to decide its answers."""
+
+    def prepare(self) -> None:
+        """Raises InputError for whatever would fail every call: an unset variable, a bad import."""
+        self.fingerprint()
+
+    def schedule_problem(self, has_budget: bool) -> str | None:
+        """Why it must not run unattended."""
+        return None
+
+
+Send = Callable[[Any], Awaitable[Answer]]
+
+
+class LiveCandidate(Candidate):
+    """One that is called, and so takes time and perhaps money."""
+
+    concurrency: int = Field(8, ge=1, le=1024)
+    rpm: float | None = Field(None, gt=0)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(2, ge=0, le=20)
+    price: Price | None = None
+
+    needs_price: ClassVar[bool] = False
+    """Whether a budget in dollars refuses to start it unpriced."""
+
+    @abstractmethod
+    def identity(self) -> Any:
+        """Whatever decides an answer besides the request. It is hashed, so it holds no secret."""
+
+    @abstractmethod
+    def request(self, case: Case) -> Any:
+        """What will be sent for this case, as JSON values."""
+
+    @abstractmethod
+    def connect(self) -> AbstractAsyncContextManager[Send]:
+        """Gives a function that sends one request once, and raises CallError if that fails."""
+
+    def known_price(self) -> Price | None:
+        return self.price
+
+    def secrets(self) -> list[str]:
+        return []
+
+    def likely_output_tokens(self) -> int:
+        return 200

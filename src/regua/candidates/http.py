@@ -1,0 +1,190 @@
+"""A service that is asked over HTTP."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any, Literal, Self
+from urllib.parse import quote, urlsplit
+
+from pydantic import model_validator
+
+from regua import secrets
+from regua.candidates.base import Answer, CallError, Case, Send, TransientError, error_for_status
+from regua.candidates.opaque import OpaqueCandidate
+from regua.candidates.reply import PARTS, to_answer
+from regua.errors import InputError
+from regua.files.rows import dig
+from regua.settings import Text, reported_at
+from regua.templates import CASE_NAMES, Template
+from regua.usercode import describe
+from regua.values import digest, from_json, map_strings, strings_in, to_json
+
+MAX_REPLY_BYTES = 16 << 20
+_NAMES = CASE_NAMES | {"_environment"}
+
+
+class HttpCandidate(OpaqueCandidate):
+    http: Text
+    method: Literal["GET", "POST", "PUT"] = "POST"
+    headers: dict[Text, Text] = {}
+    body: Any = None
+    safe_to_replay: bool = False
+    # Dotted paths into the JSON reply. With none, the whole reply is the output.
+    output: Text | None = None
+    context: Text | None = None
+    transcript: Text | None = None
+    outcome: Text | None = None
+    usage: Text | None = None
+
+    def identity(self) -> Any:
+        headers = {
+            name.lower(): secrets.expand_public(value)
+            for name, value in self.headers.items()
+            if not secrets.is_secret(name)
+        }
+        return [
+            self.method,
+            secrets.public_url(secrets.expand_public(self.http)),
+            headers,
+            map_strings(self.body, secrets.expand_public),
+            self._paths,
+            self.resolved_version(),
+        ]
+
+    def fingerprint(self) -> str:
+        return digest(self.identity())
+
+    def prepare(self) -> None:
+        super().prepare()
+        address = urlsplit(secrets.expand(self.http))
+        if address.scheme not in ("http", "https") or not address.hostname:
+            raise InputError(f"{secrets.public_url(self.http)} is not an http:// or https:// URL.")
+        if "{" in address.netloc:
+            raise InputError("A case cannot choose the host: put {{ }} in the path or the query.")
+        self.secrets()
+
+    def schedule_problem(self, has_budget: bool) -> str | None:
+        if not self.safe_to_replay:
+            return (
+                "a schedule will send it real customers' requests again. If that cannot refund, "
+                "email or charge anyone, say safe_to_replay: true"
+            )
+        return None if has_budget else "it calls a URL, so set budget: {calls: …} or {usd: …}"
+
+    def secrets(self) -> list[str]:
+        in_headers = [
+            secrets.expand(value).split(" ")[-1]
+            for name, value in self.headers.items()
+            if secrets.is_secret(name)
+        ]
+        return [*in_headers, *(v for n, v in self._environment.items() if secrets.is_secret(n))]
+
+    def request(self, case: Case) -> Any:
+        """The parts of the case that are sent. Rendering them here would hash the secrets too."""
+        return {name: value for name, value in case.values().items() if name in self._reads}
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Send]:
+        import aiohttp  # It takes a fifth of a second, and most commands never call out.
+
+        headers = {name: secrets.expand(value) for name, value in self.headers.items()}
+        if self._body and "content-type" not in map(str.lower, headers):
+            headers["Content-Type"] = "application/json"
+        key = ", ".join(name for name in self._environment if secrets.is_secret(name))
+
+        async def send(request: Any) -> Answer:
+            url, body = self._render(request)
+            try:
+                # A redirect would carry the headers to another host, or turn a POST into a GET.
+                async with session.request(
+                    self.method, url, data=body, allow_redirects=False
+                ) as reply:
+                    data = bytearray()
+                    async for chunk in reply.content.iter_any():
+                        data += chunk
+                        if len(data) > MAX_REPLY_BYTES:
+                            raise CallError(f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
+            except (aiohttp.ClientError, OSError) as error:
+                raise TransientError(describe(error)) from None
+            text = data.decode(reply.charset or "utf-8-sig", "replace")
+            if reply.status >= 300:
+                retry_after = reply.headers.get("Retry-After")
+                raise error_for_status(reply.status, text, retry_after, key or "its headers")
+            return self._answer(text)
+
+        async with aiohttp.ClientSession(
+            headers=headers,
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),  # A cookie would link one case to the next.
+        ) as session:
+            yield send
+
+    def _render(self, request: dict[str, Any]) -> tuple[str, bytes | None]:
+        values = {**request, "_environment": self._environment}
+        try:
+            body = to_json(self._body.render(values)).encode() if self._body else None
+            return self._url.render(values), body
+        except Exception as error:
+            raise CallError(f"the request's template failed: {describe(error)}") from None
+
+    def _answer(self, text: str) -> Answer:
+        if not self._paths:
+            return to_answer({"output": text}, self.price)
+        try:
+            reply = from_json(text)
+        except (ValueError, RecursionError):
+            raise CallError(f"the reply is not JSON: {text[:200]}") from None
+        parts = {part: dig(reply, path) for part, path in self._paths.items()}
+        if self.output and parts["output"] is None:
+            raise CallError(f'the reply has nothing at "{self.output}": {text[:200]}')
+        return to_answer({"output": text} | parts, self.price)
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        return {part: path for part in PARTS if (path := getattr(self, part))}
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        texts = strings_in([self.http, self.headers, self.body])
+        names = (name for text in texts for name in secrets.REFERENCE.findall(text))
+        return {name: secrets.lookup(name) for name in names}
+
+    @cached_property
+    def _url(self) -> Template:
+        return Template(_with_variables(self.http, "safe"), _NAMES, escape=_percent_encode)
+
+    @cached_property
+    def _body(self) -> Template | None:
+        if self.body is None and self.method == "GET":
+            return None
+        default = {name: f"{{{{ {name} }}}}" for name in sorted(CASE_NAMES)}
+        body = default if self.body is None else _with_variables(self.body, "string")
+        return Template(body, _NAMES, typed=True)
+
+    @cached_property
+    def _reads(self) -> frozenset[str]:
+        return self._url.reads | (self._body.reads if self._body else frozenset())
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        with reported_at("http"):
+            _ = self._url
+        with reported_at("body"):
+            if not self._reads & CASE_NAMES:
+                raise ValueError("nothing of the case is sent; use {{ input }} in the body or URL")
+        with reported_at("headers"):
+            if any(re.search(r"\{\{|[\r\n]", value) for value in self.headers.values()):
+                raise ValueError("a header is one line, and takes ${NAME} but not {{ }}")
+        return self
+
+
+def _percent_encode(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _with_variables(source: Any, jinja_filter: str) -> Any:
+    """Turns ${NAME} into a template's value, so that neither it nor a case is expanded twice."""
+    value = rf'{{{{ _environment["\1"] | {jinja_filter} }}}}'
+    return map_strings(source, lambda text: secrets.REFERENCE.sub(value, text))

@@ -1,0 +1,207 @@
+"""A language model reached through LiteLLM: its address, its price, and one call to it."""
+
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+from pydantic import field_validator
+
+from regua import secrets
+from regua.candidates.base import (
+    Answer,
+    CallError,
+    LiveCandidate,
+    Price,
+    RefusedError,
+    Send,
+    TransientError,
+    error_for_status,
+)
+from regua.errors import InputError
+from regua.settings import Text, at_key
+from regua.usercode import describe
+from regua.values import map_strings, strings_in, to_json
+
+_NOT_PARAMS = {
+    **dict.fromkeys(["model", "api_base", "api_key", "timeout"], "set it beside params"),
+    **dict.fromkeys(["max_retries", "num_retries"], "use retries"),
+    "base_url": "use api_base",
+    "messages": "set it beside params",
+    "n": "use the suite's trials",
+    "stream": "answers are read whole",
+    "fallbacks": "another model's answers would be scored under this one's name",
+}
+
+
+@cache
+def load_litellm() -> Any:
+    """It takes seconds to import, and by default reads .env and fetches files as it does."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    os.environ.setdefault("LITELLM_LOG", "CRITICAL")  # Its log lines can quote a held-out prompt.
+    import litellm
+
+    litellm.disable_hf_tokenizer_download = True
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+class LanguageModel(LiveCandidate):
+    """Its request is a list of chat messages."""
+
+    model: Text
+    params: dict[str, Any] = {}
+    api_base: Text | None = None
+    api_key: Text | None = None
+
+    needs_price: ClassVar[bool] = True
+
+    def identity(self) -> Any:
+        model = secrets.expand(self.model)
+        prefix = model.split("/")[0].removesuffix("_chat").upper() if "/" in model else "OPENAI"
+        base = self.api_base and secrets.expand_public(self.api_base)
+        base = base or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE") or ""
+        return [model, secrets.public_url(base), _expanded(_public(self.params), public=True)]
+
+    def prepare(self) -> None:
+        super().prepare()
+        _ = self._arguments, self._provider
+
+    def schedule_problem(self, has_budget: bool) -> str | None:
+        return None if has_budget else "it calls a model, so set budget: {usd: …} or {calls: …}"
+
+    def secrets(self) -> list[str]:
+        sent = {*strings_in(_expanded(self.params)), self._arguments.get("api_key") or ""}
+        return list(sent - {*strings_in(_expanded(_public(self.params), public=True))})
+
+    def listing(self) -> dict[str, Any]:
+        """LiteLLM's entry for this model, if it has one."""
+        name, provider = self._provider
+        listed = load_litellm().model_cost
+        entry: dict[str, Any] = listed.get(f"{provider}/{name}") or listed.get(name) or {}
+        # Another host may serve a model of the same name at another price.
+        hosts = f"{provider}/{name}" in listed or str(entry.get("litellm_provider")).startswith(
+            provider
+        )
+        return entry if hosts else {}
+
+    def known_price(self) -> Price | None:
+        rates = [self.listing().get(f"{side}_cost_per_token") for side in ("input", "output")]
+        if self.price or rates[0] is None:
+            return self.price
+        return Price(input=rates[0] * 1e6, output=(rates[1] or 0) * 1e6)
+
+    def likely_output_tokens(self) -> int:
+        limit = self.params.get("max_completion_tokens") or self.params.get("max_tokens")
+        usual = super().likely_output_tokens()
+        return min(limit, usual) if isinstance(limit, int) else usual
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Send]:
+        litellm, price = load_litellm(), self.known_price()
+
+        async def send(messages: Any) -> Answer:
+            try:
+                # LiteLLM edits the messages that it is given for some providers.
+                reply = await litellm.acompletion(messages=deepcopy(messages), **self._arguments)
+            except Exception as error:
+                raise self._call_error(error) from None
+            return self._answer(reply, price)
+
+        try:
+            yield send
+        finally:
+            # Its clients and its logging task belong to this event loop, which is about to close.
+            await litellm.litellm_core_utils.logging_worker.GLOBAL_LOGGING_WORKER.stop()
+            await litellm.close_litellm_async_clients()
+            litellm.in_memory_llm_clients_cache.flush_cache()
+
+    def _answer(self, reply: Any, price: Price | None) -> Answer:
+        if not reply.choices:
+            raise TransientError("the reply held no choices")
+        choice, usage = reply.choices[0], getattr(reply, "usage", None)
+        answer = Answer(choice.message.content, finish_reason=choice.finish_reason)
+        if choice.message.tool_calls:
+            calls = [call.model_dump(exclude_none=True) for call in choice.message.tool_calls]
+            answer.output = answer.output or ""
+            answer.transcript = [
+                {"role": "assistant", "content": answer.output, "tool_calls": calls}
+            ]
+        # Where the provider sent no usage, LiteLLM reports zeros.
+        if usage and usage.prompt_tokens:
+            answer.input_tokens, answer.output_tokens = usage.prompt_tokens, usage.completion_tokens
+        if price:
+            answer.cost_usd = price.of(answer.input_tokens, answer.output_tokens)
+            if not self.price and answer.input_tokens:  # LiteLLM also knows cache and tier rates.
+                answer.cost_usd = reply._hidden_params.get("response_cost") or answer.cost_usd
+        return answer
+
+    def _call_error(self, error: Exception) -> CallError:
+        litellm, status = load_litellm(), getattr(error, "status_code", None)
+        message = str(error).split("\nTraceback")[0]
+        if isinstance(error, litellm.UnsupportedParamsError):
+            return RefusedError(message, f"the model does not take its params ({message[:200]})")
+        if isinstance(error, litellm.NotFoundError):
+            advice = f'the server has no model "{self.model}" (HTTP 404). Check model and api_base'
+            return RefusedError(message, advice, certain=False)
+        if not self.api_key and "api_key" in message and (unset := self._unset_variables()):
+            return RefusedError(message, f"it has no key. Set {' and '.join(unset)}, or api_key")
+        if not isinstance(status, int):
+            return CallError(describe(error))
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        return error_for_status(status, message, headers.get("retry-after"), self._key_name())
+
+    def _unset_variables(self) -> list[str]:
+        report = load_litellm().validate_environment(self._arguments["model"])
+        return [name for name in report["missing_keys"] if secrets.is_secret(name)]
+
+    def _key_name(self) -> str:
+        if self.api_key:
+            return ", ".join(secrets.REFERENCE.findall(self.api_key)) or "api_key"
+        return f"{self._provider[1].upper()}_API_KEY"
+
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        address = {"model": self.model, "api_base": self.api_base, "api_key": self.api_key}
+        given: dict[str, Any] = _expanded(self.params | {k: v for k, v in address.items() if v})
+        # Left alone, the provider's own client retries, unseen by the budget and the rate limit.
+        return given | {"max_retries": 0, "timeout": self.timeout + 1}
+
+    @cached_property
+    def _provider(self) -> tuple[str, str]:
+        litellm, model = load_litellm(), self._arguments["model"]
+        try:
+            name, provider, *_ = litellm.get_llm_provider(
+                model, self.params.get("custom_llm_provider")
+            )
+        except litellm.BadRequestError:
+            raise InputError(
+                f'LiteLLM does not know who serves "{model}". '
+                "Put the provider first, as in openai/gpt-4o-mini or ollama_chat/llama3.2."
+            ) from None
+        return name, provider
+
+    @field_validator("params")
+    @classmethod
+    def _are_the_models(cls, params: dict[str, Any]) -> dict[str, Any]:
+        for name in params.keys() & _NOT_PARAMS.keys():
+            raise at_key(name, f"{name} does not belong in params: {_NOT_PARAMS[name]}")
+        plain: dict[str, Any] = json.loads(to_json(params))
+        return plain
+
+
+def _public(params: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _public(value) if name.endswith("headers") and isinstance(value, dict) else value
+        for name, value in params.items()
+        if not (secrets.is_secret(name) and isinstance(value, str))
+    }
+
+
+def _expanded(value: Any, *, public: bool = False) -> Any:
+    return map_strings(value, secrets.expand_public if public else secrets.expand)

@@ -1,0 +1,149 @@
+"""What every kind of check shares: `when`, `not`, and the four outcomes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from regua.settings import Settings, Text, reported_at
+from regua.templates import CASE_NAMES, TRIAL_NAMES, Expression, Missing, MissingDataError
+from regua.usercode import describe
+from regua.values import digest
+
+_OF_THE_CASE = CASE_NAMES | {"expected"}
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What a check sees. A value that the case or the answer lacks is None."""
+
+    input: Any
+    context: Any
+    metadata: dict[str, str | None]
+    expected: Any
+    output: str | None
+    transcript: Any = None
+    outcome: Any = None
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TRIAL_NAMES}
+
+    def strict_values(self) -> dict[str, Any]:
+        """For templates: using a value that is lacking skips the check."""
+        values = {n: Missing(n) if v is None else v for n, v in self.values().items()}
+        values["metadata"] = {
+            name: Missing(f"metadata.{name}") if value is None else value
+            for name, value in self.metadata.items()
+        }
+        return values
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    status: Status
+    score: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Whether a check's statement holds, before `not` is applied."""
+
+    holds: bool
+    reason: str | None
+    """Written so that it explains a failure with `not` as well as without."""
+    score: float | None = None
+
+
+class CheckError(Exception):
+    """The check could not decide."""
+
+
+class UnusableAnswerError(Exception):
+    """The answer fails whether or not the check is negated."""
+
+
+class Check(Settings, ABC):
+    negated: bool = Field(False, alias="not")
+    when: Text | None = None
+    weight: float = Field(1, ge=0)
+    critical: bool = False
+    failure_mode: Text | None = None
+
+    @abstractmethod
+    def examine(self, trial: Trial) -> Finding: ...
+
+    @property
+    @abstractmethod
+    def reads(self) -> frozenset[str]:
+        """The parts of a trial that it uses. Reading this compiles the check."""
+
+    def code(self) -> Any:
+        """Hashes of the files that decide its verdicts."""
+        return None
+
+    def prepare(self) -> None:
+        """Raises InputError for whatever would make every verdict an error."""
+
+    def fingerprint(self) -> str:
+        """Settings at their default are left out, so a new one changes no stored fingerprint."""
+        policy = {"critical", "fails_on", "labels"}
+        settings = self.model_dump(mode="json", exclude=policy, exclude_defaults=True)
+        return digest(settings, self.code())
+
+    def applies(self, trial: Trial) -> bool:
+        return self._when is None or bool(self._when.evaluate(trial.values()))
+
+    def grade(self, trial: Trial, instead: Verdict | None = None) -> Verdict | None:
+        """None if the check does not apply. `instead` is the verdict on a trial with no answer."""
+        unanswered = instead and self._when and not self._when.reads <= _OF_THE_CASE
+        try:
+            if not unanswered and not self.applies(trial):
+                return None
+        except Exception as error:
+            return Verdict(Status.ERROR, reason=f"when: {describe(error)}")
+        if instead:
+            return instead
+        try:
+            return self._verdict(self.examine(trial))
+        except UnusableAnswerError as error:
+            return Verdict(Status.FAIL, 0.0, str(error))
+        except MissingDataError as error:
+            return Verdict(Status.SKIPPED, reason=str(error))
+        except CheckError as error:
+            return Verdict(Status.ERROR, reason=str(error))
+        except (Exception, SystemExit) as error:
+            return Verdict(Status.ERROR, reason=describe(error))
+
+    def _verdict(self, finding: Finding) -> Verdict:
+        score = float(finding.holds) if finding.score is None else finding.score
+        if finding.holds != self.negated:
+            return Verdict(Status.PASS, 1.0 if self.negated else score)
+        return Verdict(Status.FAIL, 0.0 if self.negated else score, finding.reason)
+
+    @cached_property
+    def _when(self) -> Expression | None:
+        return Expression(self.when, TRIAL_NAMES) if self.when else None
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        with reported_at("when"):
+            _ = self._when
+        with reported_at("value"):
+            _ = self.reads
+        return self
+
+
+def shown(text: str, limit: int = 80) -> str:
+    """Text as a reason quotes it."""
+    return f'"{text[:limit]}…"' if len(text) > limit else f'"{text}"'

@@ -1,0 +1,1 @@
+"""The one reader for files that people give us."""

@@ -1,0 +1,1 @@
+"""Read and validate suite.yaml, and find a project's suites."""

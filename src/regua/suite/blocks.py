@@ -1,0 +1,40 @@
+"""The small blocks of suite.yaml."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from regua.settings import Settings, Text, matching
+
+
+class Budget(Settings):
+    """The most that a suite may use in one UTC day, over all its runs."""
+
+    usd: float | None = Field(None, ge=0)
+    calls: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.usd is None and self.calls is None:
+            raise ValueError("a budget needs usd or calls")
+        return self
+
+
+class Family(Settings):
+    """Which text decides that two cases are near-duplicates, and how alike it must be."""
+
+    field: Annotated[
+        Text,
+        AfterValidator(
+            matching(
+                r"input|context(\..+)?|metadata\..+",
+                "use input, context, context.PATH or metadata.NAME",
+            )
+        ),
+    ] = "input"
+    threshold: float = Field(0.8, ge=0.3, le=1)
+
+
+class Gate(Settings):
+    margin: float | None = Field(None, ge=0, lt=1)
+    floor: float | None = Field(None, gt=0, le=1)

@@ -1,0 +1,46 @@
+"""Turns the text of a suite.yaml into a Suite, or into messages that name a line."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from regua.errors import InputError, suggest
+from regua.suite.document import Document
+from regua.suite.model import Suite
+
+_MAX_PROBLEMS = 10
+
+
+def parse_suite(text: str, folder: Path, name: str) -> Suite:
+    """`name` is what messages call the file."""
+    document = Document(text, name)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{name}:1: a suite is a mapping, with at least start and sources.")
+    try:
+        return Suite.model_validate(document.data, context={"folder": folder})
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem, document) for problem in error.errors())
+        raise InputError("\n".join(list(problems)[:_MAX_PROBLEMS])) from None
+
+
+def _explain(problem: ErrorDetails, document: Document) -> str:
+    context, path = problem.get("ctx", {}), list(problem["loc"])
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    match problem["type"]:
+        case "at_key":
+            path += context["path"]
+        case "missing":
+            message = f'"{path[-1]}" is required'
+        case "union_tag_not_found":
+            message = '"type" is required'
+        case "union_tag_invalid":
+            kinds = [kind.strip(" '") for kind in context["expected_tags"].split(",")]
+            message = f'unknown type "{context["tag"]}". {suggest(context["tag"], kinds)}'
+            path.append("type")
+        case "model_type" | "dict_type" | "model_attributes_type":
+            message = "it should be a mapping of keys to values"
+    line, steps = document.locate(path)
+    where = "" if message.startswith("unknown key") or not steps else f"{'.'.join(steps)}: "
+    stop = "" if message.endswith((".", "?")) else "."
+    return f"{document.name}:{line}: {where}{message}{stop}"

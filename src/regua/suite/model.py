@@ -1,0 +1,169 @@
+"""suite.yaml, as a validated whole."""
+
+import re
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from regua import clock
+from regua.candidates.base import Candidate
+from regua.candidates.kinds import AnyCandidate
+from regua.candidates.model import ModelCandidate
+from regua.checks.kinds import AnyCheck
+from regua.errors import InputError, suggest
+from regua.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
+from regua.sources.kinds import AnySource
+from regua.suite.blocks import Budget, Family, Gate
+from regua.templates import CASE_NAMES, Template
+from regua.values import digest
+
+Dedupe = Literal["folded", "exact", "input"]
+Required = Literal["expected", "context", "failure_mode"]
+_CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
+
+
+class Suite(Settings):
+    description: Text = ""
+    start: date = Field(ge=date(2000, 1, 1))
+    schedule: Text | None = None
+    reread_days: int = Field(3, ge=0, le=366)
+    sources: Annotated[list[AnySource], OneOrMore, Field(min_length=1)]
+
+    dedupe: Dedupe = "folded"
+    family: Family = Family()
+    heldout: float = Field(0.2, ge=0, lt=1)
+    accept_upvoted: bool = False
+    require: Annotated[list[Required], OneOrMore] | None = None
+    max_cases: int | None = Field(None, ge=1)
+    max_age: int | None = Field(None, ge=1)
+
+    budget: Budget | None = None
+    candidates: dict[Name, AnyCandidate] = {}
+    model_prompt: Text | None = None
+    baseline: Name | None = None
+    trials: int = Field(1, ge=1, le=100)
+    checks: dict[Name, AnyCheck] = {}
+    gate: Gate = Gate()
+
+    _folder: Path = PrivateAttr(Path())
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @cached_property
+    def name(self) -> str:
+        return self._folder.name
+
+    @property
+    def required(self) -> list[Required]:
+        """What a case must have, or else wait for review."""
+        if self.require is not None:
+            return self.require
+        always = (check for check in self.checks.values() if not check.when)
+        return ["expected"] if any("expected" in check.reads for check in always) else []
+
+    @property
+    def metadata_names(self) -> list[str]:
+        return list(dict.fromkeys(name for source in self.sources for name in source.metadata))
+
+    def checks_fingerprint(self) -> str:
+        return digest({name: check.fingerprint() for name, check in self.checks.items()})
+
+    def candidate(self, name: str) -> Candidate:
+        if name not in self.candidates:
+            raise InputError(
+                f'{self.name} has no candidate "{name}". {suggest(name, self.candidates)}'
+            )
+        return self.candidates[name]
+
+    def check_day(self, day: date) -> None:
+        if not self.start <= day <= clock.today():
+            raise InputError(
+                f"{self.name} has no day {day}: its start is {self.start}, "
+                f"and today is {clock.today()} in UTC."
+            )
+
+    def with_model(self, model: str) -> Self:
+        """This suite and one more candidate: the model, set up like the suite's own."""
+        if model in self.candidates:
+            return self
+        if re.search(r"[|,\[\]\s]", model) or not model:
+            raise InputError(f'"{model}" is not the name of a model.')
+        ordered = [self.candidates.get(self.baseline or ""), *self.candidates.values()]
+        like = next((other for other in ordered if isinstance(other, ModelCandidate)), None)
+        settings: dict[str, Any] = {"prompt": self.model_prompt}
+        if like:
+            # One provider's address and key must not be sent to another.
+            elsewhere = like.model.split("/")[0] != model.split("/")[0]
+            left = {"price", *(["api_base", "api_key"] if elsewhere else [])}
+            left |= {"prompt_file", "messages"} if self.model_prompt else set()
+            own = {key: getattr(like, key) for key in like.model_fields_set - left}
+            settings = own | (settings if self.model_prompt else {})
+        added = ModelCandidate.model_validate(settings | {"model": model})
+        return self.changed(candidates={**self.candidates, model: added})
+
+    @field_validator("candidates", "checks", mode="before")
+    @classmethod
+    def _may_be_left_empty(cls, block: Any) -> Any:
+        return {} if block is None else block
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _is_a_date(cls, start: Any) -> Any:
+        try:
+            return date.fromisoformat(str(start).replace("/", "-"))
+        except ValueError:
+            raise ValueError("write the day as 2026-09-01") from None
+
+    @field_validator("max_age", mode="before")
+    @classmethod
+    def _in_days(cls, age: Any) -> Any:
+        return re.sub(r"\s*d(ays?)?$", "", age) if isinstance(age, str) else age
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str | None) -> str | None:
+        if schedule is None or schedule in _CRON_WORDS:
+            return schedule
+        try:
+            if len(schedule.split()) != 5:
+                raise CronSimError("it needs five fields")
+            CronSim(schedule, clock.now())
+        except CronSimError as error:
+            raise ValueError(f'this is not a cron line like "0 6 * * *": {error}') from None
+        return schedule
+
+    @model_validator(mode="after")
+    def _fits_together(self, info: ValidationInfo) -> Self:
+        self._folder = folder_of(info)
+        labels = [source.label for source in self.sources]
+        for index, label in enumerate(labels):
+            if label in labels[:index]:
+                raise at_key(("sources", index), f'two sources are "{label}"; give one a name')
+        if self.baseline and self.baseline not in self.candidates:
+            advice = suggest(self.baseline, self.candidates)
+            raise at_key("baseline", f'there is no candidate "{self.baseline}". {advice}')
+        kind, _, name = self.family.field.partition(".")
+        if kind == "metadata" and name not in self.metadata_names:
+            raise at_key(("family", "field"), f'no source lists "{name}" under metadata')
+        for name, candidate in self.candidates.items() if self.schedule else ():
+            if problem := candidate.schedule_problem(self.budget is not None):
+                raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
+        if self.checks and not any(check.weight for check in self.checks.values()):
+            raise at_key("checks", "every weight is 0")
+        if self.model_prompt:
+            with reported_at("model_prompt"):
+                if not Template(self.model_prompt, CASE_NAMES).reads:
+                    raise ValueError("put {{ input }} in it")
+        return self

@@ -1,0 +1,67 @@
+"""Writes a new project."""
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+from regua.errors import InputError, suggest
+from regua.suite.project import SUITE_FILE, SUITES_FOLDER
+
+WORKSPACE = "workspace.yaml"
+_WORKSPACE = """\
+load_from:
+  - python_file:
+      relative_path: definitions.py
+      working_directory: .
+      location_name: regua
+"""
+_DEFINITIONS = '''\
+"""What Dagster loads: the assets, jobs and schedules of every suite in datasets/."""
+
+from pathlib import Path
+
+from regua.pipelines.definitions import definitions
+
+defs = definitions({folder})
+'''
+_IGNORED = ["warehouse/", ".dagster/", "__pycache__/"]
+
+
+def examples() -> dict[str, Path]:
+    """The example suites are installed beside the pipelines package."""
+    spec = find_spec("regua.pipelines")
+    assert spec and spec.origin
+    files = (Path(spec.origin).parent.parent / SUITES_FOLDER).glob(f"*/{SUITE_FILE}")
+    return {file.parent.name: file.parent for file in sorted(files)}
+
+
+def init_project(folder: Path, example: str) -> Path:
+    """Returns the new suite's folder. No file is overwritten."""
+    if example not in examples():
+        raise InputError(f'There is no example "{example}". {suggest(example, examples())}')
+    target = folder / SUITES_FOLDER / example
+    taken = [target] + ([] if (folder / WORKSPACE).exists() else [folder / "definitions.py"])
+    for path in taken:
+        if path.exists():
+            raise InputError(f"{path} already exists. Name another folder: regua init DIR")
+    shutil.copytree(
+        examples()[example],
+        target,
+        ignore=shutil.ignore_patterns("__pycache__"),
+        copy_function=shutil.copyfile,
+    )
+    if not (folder / WORKSPACE).exists():
+        write_workspace(folder)
+    ignore = folder / ".gitignore"
+    lines = ignore.read_bytes().splitlines() if ignore.exists() else []
+    lines += [line.encode() for line in _IGNORED if line.encode() not in lines]
+    ignore.write_bytes(b"\n".join([*lines, b""]))
+    return target
+
+
+def write_workspace(folder: Path, project: Path | None = None) -> Path:
+    """For the project in this folder, or for one elsewhere."""
+    location = f"Path({str(project)!r})" if project else "Path(__file__).parent"
+    (folder / "definitions.py").write_text(_DEFINITIONS.format(folder=location), encoding="utf-8")
+    (folder / WORKSPACE).write_text(_WORKSPACE)
+    return folder / WORKSPACE
