@@ -1,0 +1,57 @@
+"""What people decide about a case: its label, or that it should leave the set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from regua import clock
+from regua.cases.sides import DEV, ledger
+from regua.errors import InputError
+from regua.feedback.stored import open_feedback
+from regua.store.looks import who
+from regua.store.schema import Table
+from regua.store.store import Store
+from regua.store.tables.datasets import LABELS, RETIREMENTS
+from regua.suite.model import Suite
+
+
+def label(
+    store: Store, suite: Suite, case_id: str, expected: str | None, failure_mode: str | None
+) -> None:
+    decision = {
+        "expected": (expected or "").strip() or None,
+        "failure_mode": (failure_mode or "").strip() or None,
+    }
+    if not any(decision.values()):
+        raise InputError("A label needs --expected, --failure-mode or both.")
+    _record(store, suite, LABELS, [case_id], decision)
+
+
+def retire(
+    store: Store, suite: Suite, case_ids: Sequence[str], reason: str, *, undo: bool = False
+) -> None:
+    if not reason.strip():
+        raise InputError("Say why, with --reason.")
+    _record(store, suite, RETIREMENTS, case_ids, {"retired": not undo, "reason": reason})
+
+
+def _record(
+    store: Store, suite: Suite, table: Table, case_ids: Sequence[str], decision: dict[str, Any]
+) -> None:
+    wanted = pa.table({"case_id": list(case_ids)})
+    with open_feedback(store, suite, wanted=wanted, sides=ledger(store, suite.name)) as database:
+        cases = database.sql("""
+            SELECT case_id, split, arg_min(text_id, (moment, input)) AS text_id
+            FROM feedback SEMI JOIN wanted USING (case_id) JOIN sides USING (case_id)
+            GROUP BY ALL""").to_arrow_table().to_pylist()  # fmt: skip
+    for unknown in sorted(set(case_ids) - {case["case_id"] for case in cases}):
+        raise InputError(
+            f'{suite.name} has no case "{unknown}". '
+            "The latest_cases and awaiting_review views list their ids."
+        )
+    signed = decision | {"decided_by": who(), "decided_at": clock.now()}
+    with store.transaction() as transaction:
+        for heldout in {case["split"] != DEV for case in cases}:
+            rows = [case | signed for case in cases if (case["split"] != DEV) == heldout]
+            transaction.write(table, suite.name, rows, heldout=heldout)

@@ -1,0 +1,89 @@
+"""Merges duplicate rows into cases, and settles each one's label."""
+
+from datetime import date
+
+import pyarrow as pa
+
+from regua.feedback.stored import open_feedback
+from regua.store.store import Store
+from regua.store.tables.datasets import LABELS, RETIREMENTS
+from regua.suite.model import Suite
+
+EARLIEST_ROWS = """
+    SELECT case_id, first_seen,
+           unnest(min({'input': input, 'context': context, 'metadata': metadata}))
+    FROM feedback JOIN (SELECT case_id, min(moment) AS first_seen FROM feedback GROUP BY case_id)
+        USING (case_id)
+    WHERE moment = first_seen GROUP BY case_id, first_seen"""
+
+_MERGE = f"""
+WITH earliest AS ({EARLIEST_ROWS}),
+tallies AS (
+    SELECT case_id, count(*) AS occurrences, max(day) AS last_day, bool_or(curated) AS curated,
+           min(origin) AS origin,  -- production, if any row is
+           ['up', 'neutral', 'down', 'escalated']
+               [max(list_position(['up', 'neutral', 'down', 'escalated'], rating))] AS rating,
+           list_sort(list(feedback_id))[:100] AS source_ids,
+           list(DISTINCT group_id) FILTER (group_id IS NOT NULL) AS groups
+    FROM feedback GROUP BY case_id),
+votes AS (
+    SELECT case_id, 'source' AS label_source, expected, expected_is_json, count(*) AS n
+    FROM feedback WHERE expected IS NOT NULL GROUP BY ALL
+    UNION ALL
+    SELECT case_id, 'upvoted', output, false, count(*)
+    FROM feedback WHERE $accept_upvoted AND rating = 'up' AND output IS NOT NULL GROUP BY ALL),
+voted AS (
+    SELECT *, 2 * n <= sum(n) OVER (PARTITION BY case_id, label_source) AS tied
+    FROM votes
+    QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY label_source, n DESC) = 1),
+modes AS (
+    SELECT case_id, failure_mode FROM feedback WHERE failure_mode IS NOT NULL
+    GROUP BY case_id, failure_mode
+    QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY count(*) DESC, failure_mode) = 1),
+-- A decision follows its case's text, so it outlives a change to the duplicate key.
+texts AS (
+    SELECT DISTINCT case_id, text_id FROM feedback
+    WHERE text_id IN (SELECT text_id FROM labels UNION SELECT text_id FROM retirements)),
+reviewed AS (
+    SELECT case_id, arg_max(expected, decided_at) AS expected,
+           arg_max(failure_mode, decided_at) AS failure_mode
+    FROM (FROM labels UNION ALL BY NAME
+          SELECT labels.* REPLACE (texts.case_id AS case_id) FROM labels JOIN texts USING (text_id))
+    GROUP BY case_id),
+withdrawn AS (
+    SELECT case_id, arg_max(retired, decided_at) AS retired
+    FROM (FROM retirements UNION ALL BY NAME
+          SELECT retirements.* REPLACE (texts.case_id AS case_id)
+          FROM retirements JOIN texts USING (text_id))
+    GROUP BY case_id)
+SELECT case_id, input, context, metadata, occurrences, last_day, origin, rating, source_ids, groups,
+       coalesce(reviewed.expected, if(tied, NULL, voted.expected)) AS expected,
+       coalesce(reviewed.expected IS NULL AND NOT tied AND expected_is_json, false)
+           AS expected_is_json,
+       CASE WHEN reviewed.expected IS NOT NULL THEN 'reviewer' WHEN NOT tied THEN label_source END
+           AS label_source,
+       coalesce(reviewed.expected IS NULL AND tied, false) AS disputed,
+       coalesce(reviewed.failure_mode, modes.failure_mode) AS failure_mode,
+       if(curated OR reviewed.case_id IS NOT NULL, 'chosen', 'sampled') AS selection,
+       coalesce(retired, false) AS retired
+FROM earliest JOIN tallies USING (case_id) LEFT JOIN voted USING (case_id)
+    LEFT JOIN modes USING (case_id) LEFT JOIN reviewed USING (case_id)
+    LEFT JOIN withdrawn USING (case_id)
+"""
+
+
+def count_cases(store: Store, suite: Suite, day: date) -> tuple[int, int]:
+    """The rows up to this day's end, and the cases that they merge into."""
+    with open_feedback(store, suite, day) as database:
+        query = "SELECT count(*), count(DISTINCT case_id) FROM feedback"
+        rows, cases = database.execute(query).fetchall()[0]
+    return rows, cases
+
+
+def merge_cases(store: Store, suite: Suite, day: date) -> pa.Table:
+    """One row for each distinct case seen up to this day's end, with today's decisions."""
+    decisions = {table.name: store.select(table, suite.name) for table in (LABELS, RETIREMENTS)}
+    with open_feedback(store, suite, day, **decisions) as database:
+        return database.sql(
+            _MERGE, params={"accept_upvoted": suite.accept_upvoted}
+        ).to_arrow_table()

@@ -1,0 +1,222 @@
+"""The ledger of sides: each case's family, and whether that is dev or held-out, for ever."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from regua import clock
+from regua.cases.merge import EARLIEST_ROWS
+from regua.cases.near import components, near_pairs, words_of
+from regua.errors import InputError
+from regua.feedback.stored import open_feedback
+from regua.files.rows import dig
+from regua.progress import Progress
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.datasets import LINKS, SIDES
+from regua.store.tables.feedback import FEEDBACK_TEXT
+from regua.store.transaction import Transaction
+from regua.suite.model import Suite
+from regua.values import as_input, as_text, digest, from_json, is_chat, message_text, stable_share
+
+DEV, HELDOUT, WITHHELD = "dev", "heldout", "withheld"
+_MIN_CASES_TO_JUDGE = 100
+_LARGEST_FAMILY = 0.2
+
+Pairs = list[tuple[int, int]]
+
+
+@dataclass(slots=True)
+class _Entry:
+    case_id: str
+    words: str
+    split: str | None = None
+    """For a new case, its pin."""
+    family_id: str = ""
+    joins: list[str] = field(default_factory=list)
+
+
+def ledger(store: Store, suite: str) -> Selection:
+    """One row a case. Changing `family` appends a whole new ledger, with the same sides."""
+    files = store.select(SIDES, suite)
+    starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
+    return replace(files, files=files.files[max(starts, default=0) :])
+
+
+def assign_sides(store: Store, suite: Suite, progress: Progress) -> Counter[str]:
+    """Gives a side to every stored case that has none, and counts them by side.
+
+    It looks at all days at once, so the order of a backfill cannot change a side.
+    """
+
+    def work(transaction: Transaction) -> Counter[str]:
+        transaction.depends_on(suite.name, SIDES, LINKS, FEEDBACK_TEXT)
+        sides, rule = ledger(store, suite.name), digest(suite.family.field, suite.family.threshold)
+        regroup = bool(sides) and sides.files[-1].keys["rule"] != rule
+        links = store.select(LINKS, suite.name)
+        with open_feedback(store, suite, sides=sides, links=links) as database:
+            if (unseen := _unseen_links(database)).num_rows:
+                transaction.write(LINKS, suite.name, unseen, heldout=True)
+            new, rewritten = _read_cases(database, suite, everything=regroup)
+            if not (new or regroup):
+                return Counter()
+            known = [
+                _Entry(**row) for row in sides.rows(["case_id", "words", "split", "family_id"])
+            ]
+            if regroup:
+                _regroup(known, rewritten, _linked(database, known, 0), suite)
+            linked = _linked(database, known + new, len(known))
+        _place(known, new, linked, suite, progress)
+        now = clock.now()
+        rows = (
+            {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
+            for entry in (known + new if regroup else new)
+        )
+        transaction.write(SIDES, suite.name, rows, heldout=True, rule=rule, whole=regroup)
+        return Counter(str(entry.split) for entry in new)
+
+    return store.update(work)
+
+
+def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
+    database.execute("""
+        CREATE TABLE unseen AS
+        (SELECT case_id, 'row' || chr(10) || source || chr(10) || feedback_id AS link FROM feedback
+         UNION SELECT case_id, 'group' || chr(10) || group_id FROM feedback
+         WHERE group_id IS NOT NULL)
+        EXCEPT SELECT case_id, link FROM links""")
+    return database.sql("FROM unseen").to_arrow_table()
+
+
+def _read_cases(
+    database: duckdb.DuckDBPyConnection, suite: Suite, *, everything: bool
+) -> tuple[list[_Entry], dict[str, str]]:
+    """The new cases, oldest first; and with `everything`, the words of the known ones."""
+    query = f"""
+        WITH feedback AS (
+            FROM main.feedback WHERE $everything OR case_id NOT IN (SELECT case_id FROM sides))
+        SELECT *, case_id IN (SELECT case_id FROM sides) AS known
+        FROM ({EARLIEST_ROWS})
+        -- Of two pins, dev is the smaller: a case that anyone may have seen cannot be held out.
+        JOIN (SELECT case_id, min(pin) AS pin FROM feedback GROUP BY case_id) USING (case_id)
+        ORDER BY first_seen, case_id"""
+    new, rewritten = [], {}
+    for batch in database.sql(query, params={"everything": everything}).to_arrow_reader(4096):
+        for case in batch.to_pylist():
+            words = words_of(_family_text(case, suite.family.field))
+            if case["known"]:
+                rewritten[case["case_id"]] = words
+            else:
+                new.append(_Entry(case["case_id"], words, case["pin"]))
+    return new, rewritten
+
+
+def _family_text(case: dict[str, Any], setting: str) -> str:
+    name, _, path = setting.partition(".")
+    if name == "input":
+        if not is_chat(input := as_input(case["input"])):
+            return str(input)
+        return " ".join(message_text(message) for message in input if message["role"] == "user")
+    value = (
+        dig(from_json(case[name]) if name == "metadata" else case[name], path)
+        if path
+        else case[name]
+    )
+    return "" if value is None else as_text(value)
+
+
+def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: int) -> Pairs:
+    """Pairs that connect each entry past the first `known` to all that share a link with it."""
+    index = {entry.case_id: number for number, entry in enumerate(entries)}
+    shared = database.execute("""
+        WITH every AS (SELECT case_id, link FROM links UNION ALL FROM unseen)
+        SELECT list(case_id) FROM every
+        WHERE link IN (SELECT link FROM every GROUP BY link HAVING count(*) > 1) GROUP BY link""")
+    pairs = []
+    for (case_ids,) in shared.fetchall():
+        members = [index[case_id] for case_id in case_ids if case_id in index]
+        if known == 0:
+            pairs += pairwise(sorted(members, key=lambda number: entries[number].split or ""))
+        elif (newest := max(members, default=-1)) >= known:
+            pairs += [(newest, other) for other in members]
+    return pairs
+
+
+def _regroup(known: list[_Entry], words: dict[str, str], linked: Pairs, suite: Suite) -> None:
+    """Draws the families again under a new setting, within each side."""
+    pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
+    for entry in known:
+        entry.words = words.get(entry.case_id, entry.words)
+    for side in (DEV, HELDOUT, WITHHELD):
+        texts = [entry.words if entry.split == side else "" for entry in known]
+        pairs += zip(*near_pairs(texts, suite.family.threshold), strict=True)
+    for members in _groups(len(known), pairs).values():
+        for member in members:
+            known[member].family_id = _family_id(known[members[0]])
+
+
+def _place(
+    known: list[_Entry], new: list[_Entry], linked: Pairs, suite: Suite, progress: Progress
+) -> None:
+    first = len(known)
+    near = near_pairs([entry.words for entry in known + new], suite.family.threshold, first)
+    pairs = [(min(pair), max(pair)) for pair in (*linked, *zip(*near, strict=True))]
+    groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
+    if not known:
+        _check_first_split(groups, linked, suite, progress)
+    group_of = {member: label for label, members in groups.items() for member in members}
+    relatives = defaultdict(list)
+    for one, other in pairs:
+        if one < first <= other:
+            relatives[group_of[other - first]].append(known[one])
+    for label, members in groups.items():
+        entries = [new[member] for member in members]
+        split, families = _side_of(entries, relatives[label], suite.heldout)
+        for entry in entries:
+            entry.split, entry.family_id, entry.joins = split, families[0], families[1:]
+
+
+def _side_of(new: list[_Entry], relatives: list[_Entry], share: float) -> tuple[str, list[str]]:
+    """The side of a connected group of new cases, and the families that it belongs to."""
+    own = _family_id(new[0])
+    sides = {str(relative.split) for relative in relatives}
+    if {DEV, HELDOUT} <= sides:
+        return WITHHELD, [own]
+    if sides:
+        side = min(sides)  # A withheld relative is in neither set, so the others decide.
+        return side, sorted({entry.family_id for entry in relatives if entry.split == side})
+    pins = [entry.split for entry in new if entry.split]
+    return min(pins, default=HELDOUT if stable_share("side", own) < share else DEV), [own]
+
+
+def _check_first_split(
+    groups: dict[int, list[int]], linked: Pairs, suite: Suite, progress: Progress
+) -> None:
+    total, largest = sum(map(len, groups.values())), max(map(len, groups.values()))
+    if total < _MIN_CASES_TO_JUDGE or largest <= _LARGEST_FAMILY * total:
+        return
+    by_group = max(map(len, _groups(total, linked).values())) > largest / 2
+    problem = f"{largest:,} of the {total:,} cases of {suite.name} would be one family, " + (
+        "because they share a group. Map fields.group to something finer, or to null."
+        if by_group
+        else "because their text is alike. Set family.field to the part that the user wrote, "
+        f"or raise family.threshold from {suite.family.threshold:g}."
+    )
+    if suite.heldout or any(source.split == HELDOUT for source in suite.sources):
+        raise InputError(f"{problem} No side has been fixed.")
+    progress.note(f"{problem} Until then, intervals will be wide.")
+
+
+def _groups(n: int, pairs: Pairs) -> dict[int, list[int]]:
+    groups = defaultdict(list)
+    for member, label in enumerate(components(n, *np.array(pairs, np.intp).reshape(-1, 2).T)):
+        groups[int(label)].append(member)
+    return groups
+
+
+def _family_id(founder: _Entry) -> str:
+    return "f_" + founder.case_id.removeprefix("c_")

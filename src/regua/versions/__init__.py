@@ -1,0 +1,1 @@
+"""Stage 3: build, publish and compare dataset versions."""

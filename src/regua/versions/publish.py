@@ -1,0 +1,66 @@
+"""Validates a day's dataset, and only then makes it that day's version."""
+
+from collections.abc import Callable
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regua import clock
+from regua.cases.sides import DEV, assign_sides
+from regua.progress import Progress
+from regua.store.schema import Table
+from regua.store.store import Store
+from regua.store.tables.datasets import (
+    AWAITING_REVIEW,
+    CASES,
+    DATASET_VERSIONS,
+    DATASETS,
+    LABELS,
+    RETIREMENTS,
+)
+from regua.store.tables.feedback import FEEDBACK_TEXT
+from regua.store.transaction import Transaction
+from regua.suite.model import Suite
+from regua.values import digest
+from regua.versions.build import Dataset, build_dataset
+from regua.versions.published import days_versions
+
+
+def publish_dataset(
+    store: Store, suite: Suite, day: date, validate: Callable[[Dataset], None], progress: Progress
+) -> Dataset:
+    def work(transaction: Transaction) -> Dataset:
+        transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, LABELS, RETIREMENTS)
+        assign_sides(store, suite, progress)
+        dataset = build_dataset(store, suite, day)
+        validate(dataset)
+        _write(store, transaction, suite.name, dataset)
+        return dataset
+
+    return store.update(work)
+
+
+def _write(store: Store, transaction: Transaction, suite: str, dataset: Dataset) -> None:
+    def by_side(table: Table, rows: pa.Table, **keys: object) -> None:
+        is_dev = pc.field("split") == DEV
+        transaction.write(table, suite, rows.filter(is_dev), heldout=False, **keys)
+        transaction.write(table, suite, rows.filter(~is_dev), heldout=True, **keys)
+
+    day, version, counts, now = dataset.day, dataset.version, dataset.counts(), clock.now()
+    published = days_versions(store, suite)
+    if not store.select(DATASET_VERSIONS, suite, dataset_version=version):
+        parent = published.get(max((other for other in published if other <= day), default=day))
+        row = counts | {"parent_version": parent, "created_at": now}
+        transaction.write(DATASET_VERSIONS, suite, [row], dataset_version=version)
+        by_side(CASES, dataset.cases, dataset_version=version)
+    before = store.select(DATASETS, suite, day=day).last()
+    if list(before.rows(["dataset_version", *counts])) != [{"dataset_version": version, **counts}]:
+        row = counts | {"published_at": now}
+        transaction.write(DATASETS, suite, [row], day=day, dataset_version=version)
+    waiting = dataset.awaiting_review
+    stamp = digest(waiting.select(["case_id", "occurrences", "rating", "reason"]).to_pydict())
+    is_last_day = day >= max(published, default=day)
+    if is_last_day and not store.select(AWAITING_REVIEW, suite, day=day, stamp=stamp):
+        transaction.supersede(store.select(AWAITING_REVIEW, suite))
+        by_side(AWAITING_REVIEW, waiting, day=day, stamp=stamp)
