@@ -1,0 +1,1 @@
+"""Stage 4: get an answer for every planned trial, paying once."""

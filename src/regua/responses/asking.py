@@ -1,0 +1,60 @@
+"""Asks a candidate for the answers that are missing, and keeps each as it arrives."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from regua import clock
+from regua.candidates.base import CallError, LiveCandidate
+from regua.progress import Progress
+from regua.responses.answers import answer_columns
+from regua.responses.budget import Meter, StoppedError
+from regua.responses.caller import Caller, Tab
+from regua.responses.plan import Planned
+from regua.secrets import Scrubber
+from regua.store.journal import Journal
+from regua.values import storable
+
+
+async def ask_all(
+    candidate: LiveCandidate,
+    trials: Iterator[Planned],
+    meter: Meter,
+    journal: Journal,
+    progress: Progress,
+) -> str | None:
+    """Returns why it stopped early, if it did."""
+    scrubber = Scrubber(candidate.secrets())
+
+    async def ask(caller: Caller, trial: Planned) -> None:
+        tab = Tab()
+        record: dict[str, Any]
+        try:
+            answer = await caller.call(trial.request, tab)
+            record = answer_columns(answer, scrubber.answer)
+        except (CallError, StoppedError) as error:
+            record = {"error": scrubber.error(storable(str(error)))}
+        except (TypeError, ValueError, RecursionError) as error:
+            record = {"error": f"its answer cannot be stored: {error}"}
+        if tab.calls:
+            record |= {"request_key": trial.key, "case_id": trial.case_id, "asked_at": clock.now()}
+            record |= {name: getattr(tab, name) for name in tab.__slots__}
+            journal.append(record)
+            progress.advance()
+
+    async def work(caller: Caller, is_first: bool) -> None:
+        if not is_first:
+            await caller.after_first_call()
+        while not caller.stopped and (trial := next(trials, None)):
+            await ask(caller, trial)
+
+    async with candidate.connect() as send:
+        caller = Caller(candidate, send, meter)
+        workers = [asyncio.create_task(work(caller, n == 0)) for n in range(candidate.concurrency)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+    return caller.stopped

@@ -1,0 +1,142 @@
+"""Gives a run one response for every planned trial, asking only for what it has to."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice
+
+import pyarrow as pa
+
+from regua.candidates.base import LiveCandidate
+from regua.candidates.recorded import RecordedCandidate
+from regua.errors import IncompleteError
+from regua.progress import Progress
+from regua.responses.answers import Reusable, commit_journals, open_journal, reusable_answers
+from regua.responses.asking import ask_all
+from regua.responses.budget import Meter, spent_today
+from regua.responses.plan import Planned, planned_trials, unanswered
+from regua.responses.preflight import preflight
+from regua.responses.replay import replay
+from regua.responses.runs import Launch, Run, plan_run
+from regua.store.looks import log_look
+from regua.store.store import Store
+from regua.store.tables.runs import ANSWER, ANSWERS, RESPONSES
+from regua.store.transaction import Writer
+from regua.suite.model import Suite
+from regua.versions.published import StoredCases
+
+_PLAN = pa.schema(
+    {"case_id": pa.string(), "trial": pa.int64(), "key": pa.string(), "error": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Collected:
+    run: Run
+    n_trials: int
+    n_asked: int
+    stopped: str | None
+
+
+def collect_responses(
+    store: Store, suite: Suite, day: date, name: str, launch: Launch, progress: Progress
+) -> Collected:
+    preflight(suite, [name])
+    candidate = suite.candidate(name)
+    # One asker a suite at a time: the next finds these answers, and what they cost.
+    with store.lock(
+        f"asking-{suite.name}", lambda: progress.note(f"Waiting for another run of {suite.name}.")
+    ):
+        commit_journals(store, suite.name)
+        run = plan_run(store, suite, day, name, launch)
+        cases = StoredCases(store, suite, run.dataset_version, run.split)
+        if not (n_cases := len(cases.arrow())):
+            raise IncompleteError(
+                f"{run.dataset_version} of {suite.name} has no {run.split} cases. "
+                "Add cases, or pin a source with split."
+            )
+        if run.heldout:
+            log_look(store, suite.name, "run", f"{name} on {run.dataset_version}", launch.reason)
+        with store.transaction() as transaction:
+            run.record(transaction)
+        asked, stopped = 0, None
+        with store.transaction() as transaction:
+            responses = run.writer(transaction, RESPONSES)
+            if isinstance(candidate, RecordedCandidate):
+                responses.extend(replay(store, suite, run, candidate, progress))
+            else:
+                assert isinstance(candidate, LiveCandidate)
+                asked, stopped = _ask(store, suite, run, candidate, cases, responses, progress)
+            responses.keys["stopped"] = stopped
+    return Collected(run, n_cases * run.trials, asked, stopped)
+
+
+def _ask(
+    store: Store,
+    suite: Suite,
+    run: Run,
+    candidate: LiveCandidate,
+    cases: StoredCases,
+    responses: Writer,
+    progress: Progress,
+) -> tuple[int, str | None]:
+    reusable = reusable_answers(store, run)
+    plan = _tabulate(planned_trials(candidate, cases, run.trials))
+    missing = {key for key in plan["key"].to_pylist() if key and key not in reusable.answer_ids}
+    stopped = None
+    if missing:
+        own = spent_today(store, suite.name, candidate=run.candidate)
+        usual = 0.0 if candidate.known_price() else own.usd / max(own.calls, 1)
+        meter = Meter(suite.budget, spent_today(store, suite.name), usual)
+        progress.start(f"{suite.name} {run.day} {run.candidate}", len(missing))
+        trials = unanswered(planned_trials(candidate, cases, run.trials), missing)
+        try:
+            with closing(open_journal(store, run)) as journal:
+                stopped = asyncio.run(ask_all(candidate, trials, meter, journal, progress))
+        finally:
+            progress.finish()
+        commit_journals(store, suite.name)
+    _assemble(store, run, plan, reusable, responses, stopped)
+    return run.files(store, ANSWERS).n_rows, stopped
+
+
+def _tabulate(planned: Iterator[Planned]) -> pa.Table:
+    """The plan without its requests, which would take memory in step with their size."""
+    batches = []
+    while chunk := list(islice(planned, 1024)):
+        columns = [[getattr(trial, name) for trial in chunk] for name in _PLAN.names]
+        batches.append(pa.record_batch(columns, schema=_PLAN))
+    return pa.Table.from_batches(batches, _PLAN)
+
+
+def _assemble(
+    store: Store,
+    run: Run,
+    plan: pa.Table,
+    reusable: Reusable,
+    responses: Writer,
+    stopped: str | None,
+) -> None:
+    new = run.files(store, ANSWERS)
+    ids = reusable.answer_ids
+    kept = pa.table(
+        [pa.array(ids.keys(), pa.string()), pa.array(ids.values(), pa.string())], ["key", "id"]
+    )
+    every = replace(new, files=reusable.files.files + new.files)
+    with store.sql(plan=plan, kept=kept, new=new, answers=every) as database:
+        database.execute("""
+            CREATE TABLE chosen AS
+            SELECT plan.*, coalesce(kept.id, new.answer_id) AS id, kept.id IS NOT NULL AS reused
+            FROM plan LEFT JOIN kept USING (key) LEFT JOIN new ON new.request_key = plan.key""")
+        # Left to itself, DuckDB may hold the answers in memory and stream the plan past them.
+        database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        columns = ", ".join(f"answers.{column.name}" for column in ANSWER)
+        query = f"""
+            SELECT chosen.case_id, trial, {columns}, reused, false AS missing, answer_id
+            FROM answers JOIN chosen ON answer_id = id"""
+        responses.extend(database.sql(query).to_arrow_reader(2048))
+        query = "SELECT case_id, trial, coalesce(error, $1) AS error FROM chosen WHERE id IS NULL"
+        for batch in database.sql(query, params=[f"not asked: {stopped}"]).to_arrow_reader(2048):
+            responses.extend(batch.to_pylist())

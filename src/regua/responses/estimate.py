@@ -1,0 +1,20 @@
+"""About what a call will cost, before it is sent."""
+
+from typing import Any
+
+from regua.candidates.base import LiveCandidate
+from regua.values import strings_in
+
+_CHARS_PER_TOKEN = 4
+
+
+class Estimator:
+    def __init__(self, candidate: LiveCandidate) -> None:
+        self._price = candidate.known_price()
+        self._output_tokens = candidate.likely_output_tokens()
+
+    def cost(self, request: Any) -> float | None:
+        if self._price is None:
+            return None
+        input_tokens = sum(map(len, strings_in(request))) // _CHARS_PER_TOKEN + 1
+        return self._price.of(input_tokens, self._output_tokens)

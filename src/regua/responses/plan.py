@@ -1,0 +1,41 @@
+"""Every trial of a run, and the key under which its answer is kept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from regua.candidates.base import LiveCandidate
+from regua.usercode import describe
+from regua.values import digest
+from regua.versions.published import StoredCases
+
+
+@dataclass(slots=True)
+class Planned:
+    case_id: str
+    trial: int
+    key: str | None
+    request: Any
+    error: str | None = None
+    """Why this case has no request."""
+
+
+def planned_trials(candidate: LiveCandidate, cases: StoredCases, trials: int) -> Iterator[Planned]:
+    identity = digest(candidate.identity(), length=32)
+    for case_id, case in cases:
+        try:
+            request = candidate.request(case)
+        except Exception as error:
+            problem = f"the prompt's template failed: {describe(error)}"
+            yield from (Planned(case_id, n + 1, None, None, problem) for n in range(trials))
+        else:
+            key = digest(identity, request, length=24)
+            yield from (Planned(case_id, n + 1, f"{key}-{n + 1}", request) for n in range(trials))
+
+
+def unanswered(planned: Iterator[Planned], missing: set[str]) -> Iterator[Planned]:
+    """One trial for each missing key, which it takes out: equal requests are asked once."""
+    for trial in planned:
+        if trial.key in missing:
+            missing.remove(trial.key)
+            yield trial

@@ -1,0 +1,1 @@
+"""Stage 6: turn a run's scores into rates with intervals."""

@@ -1,0 +1,1 @@
+"""Stage 5: apply a suite's checks to a run's responses."""

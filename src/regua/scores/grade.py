@@ -1,0 +1,99 @@
+"""Grades a run's responses. It never calls the candidate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regua.checks.base import Status, Trial
+from regua.responses.preflight import preflight
+from regua.responses.runs import Run
+from regua.scores.trials import grade_trial, to_trial, verdict_without_checks
+from regua.secrets import Scrubber
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
+from regua.suite.model import Suite
+from regua.values import storable
+from regua.versions.published import StoredCases, expected_of
+
+MAX_REASON_CHARS = 2000
+_OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
+_OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash"]
+_OF_RESPONSE = ["case_id", "trial", "output", "context", "transcript", "outcome"]
+_OF_RESPONSE += ["finish_reason", "error", "missing"]
+
+
+@dataclass(frozen=True)
+class Graded:
+    run: Run
+    case_ids: pa.ChunkedArray
+    """The cases that were planned."""
+    trials: Selection
+    scores: Selection
+
+
+def grade_run(
+    store: Store, suite: Suite, run: Run, launch_id: str, validate: Callable[[Graded], None]
+) -> Graded:
+    """Scores are immutable, so grading a run's responses a second time makes a new run."""
+    preflight(suite, [])
+    if run.files(store, SCORES):
+        run = _copy(store, run, launch_id)
+    fingerprints = {name: check.fingerprint() for name, check in suite.checks.items()}
+    scrubber = Scrubber()
+    with store.transaction() as transaction:
+        trials = run.writer(transaction, TRIALS)
+        scores = run.writer(
+            transaction,
+            SCORES,
+            candidate_fingerprint=run.candidate_fingerprint,
+            checks_fingerprint=suite.checks_fingerprint(),
+            failure_modes={name: check.failure_mode for name, check in suite.checks.items()},
+        )
+        for case, response, trial in read_trials(store, suite, run):
+            overall, verdicts = grade_trial(suite.checks, trial, verdict_without_checks(response))
+            place = {"case_id": response["case_id"], "trial": response["trial"]}
+            trials.add(case | place | {"status": overall.status, "score": overall.score})
+            for name, verdict in verdicts.items():
+                reason = verdict.reason and storable(verdict.reason[:MAX_REASON_CHARS])
+                if reason and verdict.status == Status.ERROR:
+                    reason = scrubber.error(reason)
+                scores.add(
+                    place
+                    | {"check_name": name, "check_fingerprint": fingerprints[name]}
+                    | {"status": verdict.status, "score": verdict.score, "reason": reason}
+                )
+        planned = StoredCases(store, suite, run.dataset_version, run.split).arrow()["case_id"]
+        graded = Graded(run, planned, trials.close(), scores.close())
+        validate(graded)
+    return graded
+
+
+def read_trials(
+    store: Store, suite: Suite, run: Run
+) -> Iterator[tuple[dict[str, Any], dict[str, Any], Trial]]:
+    """Each response with its case's row, and both as a check sees them."""
+    stored = StoredCases(store, suite, run.dataset_version, run.split)
+    cases, responses = stored.arrow(*_OF_CASE), run.files(store, RESPONSES)
+    positions = pc.index_in(responses.arrow(["case_id"])["case_id"], cases["case_id"])
+    done = 0
+    for batch in responses.batches(_OF_RESPONSE):
+        rows = cases.take(positions[done : done + len(batch)]).to_pylist()
+        done += len(batch)
+        for case, response in zip(rows, batch.to_pylist(), strict=True):
+            yield case, response, to_trial(stored.case(case), expected_of(case), response)
+
+
+def _copy(store: Store, run: Run, launch_id: str) -> Run:
+    copy, responses = run.again(launch_id), run.files(store, RESPONSES)
+    with store.transaction() as transaction:
+        copy.record(transaction)
+        stopped = responses.files[0].keys["stopped"]
+        writer = copy.writer(transaction, RESPONSES, stopped=stopped)
+        for batch in responses.batches():
+            index = batch.schema.get_field_index("reused")
+            writer.extend(batch.set_column(index, "reused", pc.is_valid(batch["answer_id"])))
+    return copy

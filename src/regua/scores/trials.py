@@ -1,0 +1,59 @@
+"""Grades one response with every check, and gives the trial its verdict."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from regua.candidates.base import Case
+from regua.checks.base import Check, Status, Trial, Verdict
+from regua.values import as_structure, from_json
+
+TRUNCATED = "length"
+WORST_FIRST = (Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS)
+
+
+def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
+    retrieved, transcript, outcome = (response[n] for n in ("context", "transcript", "outcome"))
+    return Trial(
+        input=case.input,
+        context=case.context if retrieved is None else as_structure(retrieved),
+        metadata=case.metadata,
+        expected=expected,
+        output=response["output"],
+        transcript=None if transcript is None else from_json(transcript),
+        outcome=None if outcome is None else from_json(outcome),
+    )
+
+
+def verdict_without_checks(response: Mapping[str, Any]) -> Verdict | None:
+    """The verdict on a response that holds nothing to check. Silence must not pass a `not`."""
+    if response["error"] is not None:
+        return Verdict(
+            Status.SKIPPED if response["missing"] else Status.ERROR, None, response["error"]
+        )
+    if response["transcript"] is not None or response["outcome"] is not None:
+        return None
+    if response["finish_reason"] == TRUNCATED and not (response["output"] or "").strip():
+        return Verdict(
+            Status.FAIL, 0.0, "it reached its token limit before any text; raise max_tokens"
+        )
+    if response["output"] is None:
+        return Verdict(
+            Status.FAIL, 0.0, f"it gave no text (finish_reason {response['finish_reason']})"
+        )
+    return None
+
+
+def grade_trial(
+    checks: Mapping[str, Check], trial: Trial, instead: Verdict | None = None
+) -> tuple[Verdict, dict[str, Verdict]]:
+    """The trial's verdict, and that of each check that applies to it."""
+    graded = ((name, check.grade(trial, instead)) for name, check in checks.items())
+    verdicts = {name: verdict for name, verdict in graded if verdict}
+    if not verdicts:
+        errored = instead is not None and instead.status == Status.ERROR
+        return Verdict(Status.ERROR if errored else Status.SKIPPED, 0.0), verdicts
+    statuses = {verdict.status for verdict in verdicts.values()}
+    status = next(status for status in WORST_FIRST if status in statuses)
+    weight = sum(checks[name].weight for name in verdicts)
+    earned = sum(checks[name].weight * (verdict.score or 0) for name, verdict in verdicts.items())
+    return Verdict(status, earned / weight if weight else float(status == Status.PASS)), verdicts
