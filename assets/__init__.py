@@ -1,0 +1,1 @@
+"""The Dagster assets, one file a stage. They wire; the core works."""

@@ -1,0 +1,81 @@
+"""The feedback asset and its checks."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+
+from regua.assets.guard import Guard, broken
+from regua.assets.wiring import days, stage
+from regua.errors import InputError
+from regua.feedback.pull import Pull, pull, window_for
+from regua.progress import Progress
+from regua.store.catalog import refresh_catalogs
+from regua.store.store import Store
+from regua.suite.model import Suite
+from regua.suite.project import identifier
+
+_CHECKS = {
+    "not_empty": "The suite holds some feedback.",
+    "rows_accounted_for": "Rows read equal rows kept, repeated, filtered and rejected.",
+    "ids_unique": "Each source row is there once, and belongs to a case.",
+}
+
+
+def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
+    @dg.asset(
+        **stage(suite, "feedback", checks=_CHECKS)
+        | {"backfill_policy": dg.BackfillPolicy.single_run()},
+        partitions_def=days(suite),
+        pool=f"{identifier(suite.name)}_sources",
+        description="One row per source row of this day.",
+    )
+    def feedback(
+        context: dg.AssetExecutionContext,
+        store: dg.ResourceParam[Store],
+        progress: dg.ResourceParam[Progress],
+    ) -> Iterator[Any]:
+        window = window_for(suite, *map(date.fromisoformat, context.partition_key_range))
+        guard = Guard()
+        validate = partial(_validate, guard, suite)
+        pulled = yield from guard.run(lambda: pull(store, suite, window, validate, progress))
+        refresh_catalogs(store)
+        store.sweep()
+        yield dg.MaterializeResult(
+            metadata=pulled.counts()
+            | {"days_pulled": f"{window.first} to {window.last}"}
+            | {"rows_in_those_days": len(pulled.in_window)},
+            check_results=guard.results,
+        )
+
+    return feedback
+
+
+def _validate(guard: Guard, suite: Suite, pulled: Pull) -> None:
+    accounted = pulled.kept + pulled.repeats + pulled.filtered + pulled.rejects
+    totals = pa.Table.from_pylist([pulled.counts() | {"accounted": accounted}])
+    guard.require(
+        "not_empty",
+        totals,
+        ("ExpectColumnValuesToBeBetween", {"column": "kept", "min_value": 1}),
+        otherwise=InputError(
+            f"The sources of {suite.name} hold no rows to keep: {pulled.read:,} read, "
+            f"{pulled.filtered:,} left out by where or sample, {pulled.rejects:,} rejected."
+        ),
+    )
+    guard.require(
+        "rows_accounted_for",
+        totals,
+        ("ExpectColumnPairValuesToBeEqual", {"column_A": "read", "column_B": "accounted"}),
+        otherwise=broken("Some rows that were read are not accounted for"),
+    )
+    guard.require(
+        "ids_unique",
+        pulled.in_window,
+        ("ExpectCompoundColumnsToBeUnique", {"column_list": ["source", "feedback_id"]}),
+        ("ExpectColumnValuesToNotBeNull", {"column": "case_id"}),
+        otherwise=broken("A source row is there twice, or has no case"),
+    )

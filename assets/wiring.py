@@ -1,0 +1,70 @@
+"""What the assets of one suite share: keys, partitions, and how a failure is shown."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from regua.errors import ReguaError
+from regua.suite.model import Suite
+from regua.suite.project import identifier
+
+warnings.filterwarnings("ignore", ".*(backfill_policy|BackfillPolicy)", dg.BetaWarning)
+
+
+def asset_key(suite: str, stage: str) -> dg.AssetKey:
+    return dg.AssetKey([identifier(suite), stage])
+
+
+def days(suite: Suite) -> dg.DailyPartitionsDefinition:
+    """Today is a partition too, although it has not ended."""
+    return dg.DailyPartitionsDefinition(suite.start.isoformat(), timezone="UTC", end_offset=1)
+
+
+def days_by_candidate(suite: Suite) -> dg.MultiPartitionsDefinition:
+    candidates = dg.StaticPartitionsDefinition(list(suite.candidates))
+    return dg.MultiPartitionsDefinition({"day": days(suite), "candidate": candidates})
+
+
+def eval_partition(day: date | str, candidate: str) -> dg.MultiPartitionKey:
+    return dg.MultiPartitionKey({"day": str(day), "candidate": candidate})
+
+
+def day_and_candidate(context: dg.AssetExecutionContext) -> tuple[date, str]:
+    keys = context.multi_partition_key.keys_by_dimension
+    return date.fromisoformat(keys["day"]), keys["candidate"]
+
+
+def launch_id(context: dg.AssetExecutionContext) -> str:
+    """A Dagster run and its re-executions are one launch."""
+    return context.run.root_run_id or context.run.run_id
+
+
+def stage(
+    suite: Suite, name: str, *, after: str | None = None, checks: dict[str, str] | None = None
+) -> dict[str, Any]:
+    """The arguments of `dg.asset` that every stage has. `checks` are descriptions by name."""
+    key = asset_key(suite.name, name)
+    return {
+        "key": key,
+        "group_name": identifier(suite.name),
+        "kinds": {"parquet", "duckdb"},
+        "deps": [asset_key(suite.name, after)] if after else [],
+        "check_specs": [
+            dg.AssetCheckSpec(check, asset=key, description=description, blocking=True)
+            for check, description in (checks or {}).items()
+        ],
+        "backfill_policy": dg.BackfillPolicy.multi_run(),
+    }
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Our errors already say what to do, so Dagster shows them as a step's description."""
+    try:
+        yield
+    except ReguaError as error:
+        raise dg.Failure(str(error), allow_retries=False) from error

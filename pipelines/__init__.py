@@ -1,0 +1,1 @@
+"""Dagster jobs, schedules and sensors, and the ways to launch them."""

@@ -1,0 +1,61 @@
+"""A project's Dagster definitions."""
+
+import warnings
+from pathlib import Path
+
+import dagster as dg
+
+from regua.assets.wiring import asset_key
+from regua.errors import InputError
+from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
+from regua.pipelines.resources import LoggedProgress, StoreResource
+from regua.pipelines.schedules import dataset_schedule, eval_sensor
+from regua.suite.model import Suite
+from regua.suite.project import Project, identifier
+from regua.values import digest
+
+# The dataset job takes one day a run, although its first asset could take many.
+warnings.filterwarnings("ignore", ".*varying BackfillPolicies")
+
+
+def definitions(folder: str | Path) -> dg.Definitions:
+    """The assets, jobs, schedules and sensors of every suite in a project's folder."""
+    project = Project(Path(folder).resolve())
+    suites, broken = project.suites()
+    return dg.Definitions.merge(
+        dg.Definitions(
+            resources={
+                "store": StoreResource(location=project.store_location),
+                "progress": LoggedProgress(),
+            },
+            # A process a step would spend longer on imports than most steps do on work.
+            executor=dg.in_process_executor,
+        ),
+        *map(_of_suite, suites),
+        *(_of_broken_suite(name, error) for name, error in broken.items()),
+    )
+
+
+def _of_suite(suite: Suite) -> dg.Definitions:
+    build, evaluate = dataset_job(suite), eval_job(suite) if suite.candidates else None
+    return dg.Definitions(
+        assets=suite_assets(suite),
+        jobs=[build, evaluate] if evaluate else [build],
+        schedules=[dataset_schedule(suite, suite.schedule, build)] if suite.schedule else [],
+        sensors=[eval_sensor(suite, evaluate)] if suite.schedule and evaluate else [],
+    )
+
+
+def _of_broken_suite(name: str, error: InputError) -> dg.Definitions:
+    """Its schedule is gone, and that must not be quiet: a run fails every day in its place."""
+    unique = f"{identifier(name)}_{digest(name, length=4)}"
+
+    @dg.asset(key=asset_key(unique, "broken"), group_name="broken_suites", description=str(error))
+    def problem() -> None:
+        raise dg.Failure(f"{error}\nMend it, then reload the definitions.")
+
+    job = dg.define_asset_job(f"{unique}_is_broken", [problem])
+    daily = dg.ScheduleDefinition(
+        job=job, cron_schedule="@daily", default_status=dg.DefaultScheduleStatus.RUNNING
+    )
+    return dg.Definitions(assets=[problem], jobs=[job], schedules=[daily])

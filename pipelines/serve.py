@@ -1,0 +1,58 @@
+"""Starts Dagster's web server and daemon for a project."""
+
+import fcntl
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import dagster as dg
+
+from regua.errors import InputError
+from regua.suite.project import Project
+from regua.suite.scaffold import WORKSPACE, write_workspace
+
+_HOME = ".dagster"
+_INSTANCE = """\
+telemetry: {enabled: false}
+nux: {enabled: false}
+concurrency:
+  runs: {max_concurrent_runs: 4}
+  # One run at a time pulls a suite's sources, and one calls its candidates.
+  pools: {granularity: run, default_limit: 1}
+"""
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("STARTING", "STARTED", "CANCELING")]
+
+
+def serve(project: Project, host: str, port: int) -> NoReturn:
+    """This process becomes Dagster's, so a signal sent to it stops everything."""
+    project.suite_names()
+    home = Path(os.environ.get("DAGSTER_HOME") or project.root / _HOME).resolve()
+    home.mkdir(parents=True, exist_ok=True)
+    if not (home / "dagster.yaml").exists():
+        (home / "dagster.yaml").write_text(_INSTANCE)
+    if home == project.root / _HOME:
+        _take_over(home)
+    workspace = project.root / WORKSPACE
+    if not workspace.exists():
+        workspace = write_workspace(home, project.root)
+    os.chdir(project.root)
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace)]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    environment = os.environ | {"DAGSTER_HOME": str(home), "PATH": path}
+    os.execve(sys.executable, [*command, "--host", host, "--port", str(port)], environment)
+
+
+def _take_over(home: Path) -> None:
+    """Runs that a killed server left unfinished would hold their pools for ever."""
+    lock = os.open(home / "serve.lock", os.O_CREAT | os.O_RDWR)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError("regua serve is already running for this project.") from None
+    os.set_inheritable(lock, True)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+            instance.report_run_failed(
+                run, "The server stopped. Its answers are kept: run it again."
+            )

@@ -1,0 +1,74 @@
+"""The commands, and how each kind of failure ends the process.
+
+A command imports what it needs when it runs: Dagster, LiteLLM and Great Expectations take seconds.
+"""
+
+import sys
+import traceback
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from regua.cli import dataset, project, run, sql
+from regua.cli.options import ProjectOption
+from regua.cli.output import warn
+from regua.errors import Exit, ReguaError
+from regua.secrets import Scrubber
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Turn production feedback into a versioned eval set, and score candidates on it.",
+    epilog="Exit codes: 0 done, 1 failed, 2 bad input, 3 incomplete, 4 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They show local variables, which may be held-out text.
+)
+app.command()(project.init)
+app.command()(run.run)
+app.command()(run.backfill)
+app.command()(sql.sql)
+app.add_typer(dataset.app, name="dataset")
+app.command()(project.serve)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"regua {version('regua')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    project: ProjectOption = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = project
+
+
+def run_command(arguments: list[str]) -> int:
+    try:
+        app(arguments, prog_name="regua")
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            warn("Stopped. Every answer so far is kept: run the same command to go on.")
+        # Typer exits with 1 on a closed pipe, and that would read as a failed gate.
+        if end.code == _INTERRUPTED or isinstance(end.__context__, OSError):
+            return Exit.OTHER
+        return int(end.code or 0)
+    except ReguaError as error:
+        warn(str(error), "red")
+        return error.exit_code
+    except OSError as error:
+        warn(f"{error}. What was already stored is safe.", "red")
+    except Exception:
+        warn(Scrubber().error(traceback.format_exc()), "red")
+    return Exit.OTHER
+
+
+def main() -> NoReturn:
+    sys.exit(run_command(sys.argv[1:]))

@@ -1,0 +1,175 @@
+"""regua dataset …"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regua.cli.options import (
+    HeldoutFlag,
+    JsonFlag,
+    ProjectOption,
+    ReasonOption,
+    SuiteArgument,
+    open_project,
+    open_suite,
+)
+from regua.cli.output import count, print_json, print_table, say, shorten, warn
+from regua.errors import InputError
+
+app = typer.Typer(help="List, compare and export dataset versions; label and retire cases.")
+
+_VERSION_HELP = "A version, the start of one, or a day."
+_CASES_SHOWN = 40
+
+
+@app.command("list")
+def list_versions(
+    context: typer.Context,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """List the versions, and the days that use each."""
+    from regua.store.store import Store
+    from regua.versions.published import list_versions
+
+    opened = open_project(context, project)
+    versions = list_versions(Store(opened.store_location), suite and opened.suite(suite).name)
+    if as_json:
+        print_json(versions)
+    elif not versions:
+        say("There are no versions yet. Build one with: regua run")
+    else:
+        counts = ("n_dev", "n_heldout", "n_withheld", "n_awaiting_review")
+        print_table(
+            ["Suite", "Version", "Days", "Dev", "Held-out", "Withheld", "Waiting"],
+            (
+                [row["suite"], row["dataset_version"], _days(row["days"])]
+                + [f"{row[name]:,}" for name in counts]
+                for row in versions
+            ),
+            left=(0, 1, 2),
+        )
+
+
+def _days(days: list[str]) -> str:
+    return "replaced" if not days else days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
+
+
+@app.command()
+def diff(
+    context: typer.Context,
+    suite: SuiteArgument,
+    old: Annotated[
+        str | None, typer.Argument(help=f"{_VERSION_HELP} Default: NEW's parent.")
+    ] = None,
+    new: Annotated[str | None, typer.Argument(help="The same. Default: the last day's.")] = None,
+    heldout: HeldoutFlag = False,
+    reason: ReasonOption = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show the cases that were added, retired or relabelled between two versions."""
+    from regua.store.looks import log_look
+    from regua.versions.diff import diff_versions
+    from regua.versions.published import parent_version, resolve_version
+
+    store, _ = open_suite(context, project, suite)
+    new = resolve_version(store, suite, new)
+    old = resolve_version(store, suite, old) if old else parent_version(store, suite, new)
+    if heldout:
+        log_look(store, suite, "diff", f"{old} to {new}", reason)
+    changes = diff_versions(store, suite, old, new, heldout=heldout)
+    if as_json:
+        print_json(vars(changes) | changes.counts())
+        return
+    totals = ", ".join(f"{number:,} {change}" for change, number in changes.counts().items())
+    say(f"{old} → {new}, {changes.split}: {totals}", "bold")
+    # Additions are the commonest change and the least surprising, so they come last.
+    cases = sorted(changes.cases, key=lambda case: case["change"] == "added")
+    if cases:
+        rows = (
+            [case["change"], case["case_id"], shorten(case["input"], 36), _detail(case)]
+            for case in cases[:_CASES_SHOWN]
+        )
+        print_table(["Change", "Case", "Input", "Detail"], rows, left=range(4))
+    if len(cases) > _CASES_SHOWN:
+        say(f"… and {len(cases) - _CASES_SHOWN:,} more; --json lists them all.", "dim")
+
+
+def _detail(case: dict[str, str | None]) -> str:
+    labels = (shorten(label, 12) for label in (case["old_expected"], case["new_expected"]) if label)
+    return shorten(case["reason"], 27) or " → ".join(dict.fromkeys(labels))
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    suite: SuiteArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="jsonl, csv or parquet. Default: by FILE's name, or jsonl.")
+    ] = None,
+    dataset_version: Annotated[str | None, typer.Option(help=_VERSION_HELP)] = None,
+    heldout: HeldoutFlag = False,
+    reason: ReasonOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Write a version's dev cases as a file that a source can read."""
+    from regua.store.looks import log_look
+    from regua.versions.export import FORMATS, export_cases
+    from regua.versions.published import StoredCases, resolve_version
+
+    store, loaded = open_suite(context, project, suite)
+    format = (format or (output.suffix[1:] if output else "jsonl")).lower()
+    if format not in FORMATS:
+        raise InputError(f'Cannot write "{format}". Set --format to one of: {", ".join(FORMATS)}.')
+    version = resolve_version(store, suite, dataset_version)
+    if heldout:
+        log_look(store, suite, "export", version, reason)
+    cases = StoredCases(store, loaded, version, "heldout" if heldout else "dev")
+    if output is None:
+        export_cases(cases, format, sys.stdout.buffer)
+        return
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}.")
+    with output.open("wb") as stream:
+        export_cases(cases, format, stream)
+    warn(f"Wrote {count(len(cases.arrow()), 'case')} of {version} to {output}.", "dim")
+
+
+@app.command()
+def label(
+    context: typer.Context,
+    suite: SuiteArgument,
+    case_id: Annotated[str, typer.Argument(metavar="CASE_ID")],
+    expected: Annotated[str | None, typer.Option(help="The right answer.")] = None,
+    failure_mode: Annotated[str | None, typer.Option(help="What goes wrong on it.")] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Give a case a reviewer's label, which wins over its sources' labels."""
+    from regua.cases import decisions
+
+    decisions.label(*open_suite(context, project, suite), case_id, expected, failure_mode)
+    say(f"Labelled {case_id}. The next version has it: regua run {suite}")
+
+
+@app.command()
+def retire(
+    context: typer.Context,
+    suite: SuiteArgument,
+    case_ids: Annotated[list[str], typer.Argument(metavar="CASE_ID...")],
+    reason: Annotated[str, typer.Option(help="Why. It is kept for ever.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Bring them back.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Leave cases out of future versions. Published versions keep them."""
+    from regua.cases import decisions
+
+    decisions.retire(*open_suite(context, project, suite), case_ids, reason, undo=undo)
+    done = "Brought back" if undo else "Retired"
+    say(f"{done} {count(len(set(case_ids)), 'case')}, from the next version on: regua run {suite}")

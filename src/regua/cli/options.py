@@ -1,0 +1,55 @@
+"""Options that several commands take."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regua import clock
+from regua.errors import InputError
+
+if TYPE_CHECKING:
+    from regua.store.store import Store
+    from regua.suite.model import Suite
+    from regua.suite.project import Project
+
+ProjectOption = Annotated[
+    Path | None,
+    typer.Option("--project", metavar="DIR", help="The project's folder. Default: this one."),
+]
+SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A folder in datasets/.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HeldoutFlag = Annotated[bool, typer.Option("--heldout", help="The held-out side. It is logged.")]
+ReasonOption = Annotated[str | None, typer.Option(help="Why, for the held-out log.")]
+CandidatesOption = Annotated[
+    list[str] | None,
+    typer.Option("--candidate", metavar="NAME", help="Only this candidate. May be repeated."),
+]
+DryRunFlag = Annotated[
+    bool, typer.Option("--dry-run", help="Say how many calls and about what cost; change nothing.")
+]
+
+
+def open_project(context: typer.Context, folder: Path | None) -> "Project":
+    """--project may come before the command or after it."""
+    from regua.suite.project import Project
+
+    root = (folder or context.obj or Path()).expanduser().resolve()
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}.")
+    return Project(root)
+
+
+def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":
+    from regua.store.store import Store
+
+    project = open_project(context, folder)
+    return Store(project.store_location), project.suite(name)
+
+
+def parse_day(text: str) -> date:
+    try:
+        return clock.today() if text == "today" else date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f'"{text}" is not a day. Write 2026-09-01, or today.') from None

@@ -1,0 +1,123 @@
+"""Writing to the terminal. Results go to stdout, all else to stderr, and text is never markup."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from regua.progress import Progress
+from regua.values import to_json
+
+WIDTH = 100
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else WIDTH
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def harmless(text: str) -> str:
+    """A case's text must not move the cursor or recolour the screen."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console().print(harmless(text), style=style)
+
+
+def warn(text: str, style: str = "yellow") -> None:
+    console(stderr=True).print(harmless(text), style=style, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, left: Iterable[int] = (0,)
+) -> None:
+    """Columns are right-aligned, but for those in `left`."""
+    table, left = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), set(left)
+    for index, header in enumerate(headers):
+        justify: Any = "left" if index in left else "right"
+        table.add_column(Text(harmless(header)), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(harmless(cell)) if isinstance(cell, str) else cell for cell in row))
+    console().print(table)
+
+
+def percent(rate: float, digits: int = 1) -> str:
+    """Rounding never turns some failures into 100%, or some passes into 0%."""
+    step = 10**-digits
+    shown = rate * 100 if rate in (0, 1) else min(max(rate * 100, step), 100 - step)
+    return f"{shown:.{digits}f}%"
+
+
+def span(low: float, high: float, digits: int = 1) -> str:
+    return f"{percent(low, digits).removesuffix('%')}–{percent(high, digits)}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "–"
+    return (
+        "$0"
+        if not amount
+        else f"${amount:,.2f}"
+        if amount >= 0.1
+        else f"${max(amount, 0.0001):.4f}"
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str | None, limit: int) -> str:
+    line = " ".join((text or "").split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+class TerminalProgress(Progress):
+    """A bar on a terminal; in a log, a line when work starts."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._bars: Bars | None = None
+
+    def note(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            warn(message)
+
+    def start(self, label: str, total: int) -> None:
+        if not sys.stderr.isatty():
+            warn(f"{label}: asking for {count(total, 'answer')}", "dim")
+            return
+        self._bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+            console=console(stderr=True),
+            transient=True,
+        )
+        self._task = self._bars.add_task(label, total=total)
+        self._bars.start()
+
+    def advance(self) -> None:
+        if self._bars:
+            self._bars.advance(self._task)
+
+    def finish(self) -> None:
+        if self._bars:
+            self._bars.stop()
+            self._bars = None

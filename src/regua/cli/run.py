@@ -1,0 +1,77 @@
+"""regua run and regua backfill."""
+
+from typing import Annotated
+
+import typer
+
+from regua import clock
+from regua.cli.options import (
+    CandidatesOption,
+    DryRunFlag,
+    HeldoutFlag,
+    JsonFlag,
+    ProjectOption,
+    ReasonOption,
+    SuiteArgument,
+    open_project,
+    parse_day,
+)
+from regua.errors import InputError
+
+ModelsOption = Annotated[
+    list[str] | None,
+    typer.Option("--model", metavar="MODEL", help="Add a LiteLLM model. May be repeated."),
+]
+
+
+def run(
+    context: typer.Context,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    candidates: CandidatesOption = None,
+    models: ModelsOption = None,
+    heldout: HeldoutFlag = False,
+    reason: ReasonOption = None,
+    dataset_version: Annotated[
+        str | None, typer.Option(help="Run on this version, or a day's, and pull nothing.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask again what was answered.")] = False,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Pull feedback, build today's dataset, evaluate the candidates and print the results."""
+    from regua.cli.orders import carry_out
+    from regua.pipelines.order import Order
+
+    today = clock.today()
+    order = Order(
+        first=today,
+        last=today,
+        candidates=candidates or [],
+        models=models or [],
+        heldout=heldout,
+        reason=reason,
+        dataset_version=dataset_version,
+        fresh=fresh,
+    )
+    raise typer.Exit(carry_out(open_project(context, project), suite, order, dry_run, as_json))
+
+
+def backfill(
+    context: typer.Context,
+    suite: SuiteArgument,
+    first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first day, UTC.")],
+    last: Annotated[str, typer.Option("--to", metavar="DAY", help="The last day.")] = "today",
+    candidates: CandidatesOption = None,
+    dry_run: DryRunFlag = False,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Do the same over past days. With --candidate, each day keeps its published version."""
+    from regua.cli.orders import carry_out
+    from regua.pipelines.order import Order
+
+    order = Order(parse_day(first), parse_day(last), candidates or [], backfill=True)
+    if order.first > order.last:
+        raise InputError(f"--from {order.first} is after --to {order.last}.")
+    raise typer.Exit(carry_out(open_project(context, project), suite, order, dry_run, as_json))

@@ -1,0 +1,131 @@
+"""regua sql."""
+
+import csv
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, time
+from decimal import Decimal
+from enum import StrEnum
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from regua.cli.options import HeldoutFlag, JsonFlag, ProjectOption, ReasonOption, open_project
+from regua.cli.output import console, count, print_table, say, warn
+from regua.errors import InputError
+from regua.files.cells import inert
+from regua.values import as_text, from_json, to_json
+
+MAX_TABLE_ROWS = 1000
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def sql(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB SQL, or - to read it.")],
+    format: Annotated[Format, typer.Option(help="JSON is an array of objects.")] = Format.TABLE,
+    heldout: HeldoutFlag = False,
+    reason: ReasonOption = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Query the results. "SHOW TABLES" lists the views."""
+    import duckdb
+
+    from regua.store.catalog import catalog_has_moved, open_views, refresh_catalogs, run_query
+    from regua.store.looks import log_query
+    from regua.store.store import Store
+
+    opened = open_project(context, project)
+    store = Store(opened.store_location)
+    if store.is_empty:
+        opened.suite_names()
+        warn(f"There is nothing in {store.root} yet. Fill it with: regua run")
+    query = sys.stdin.read() if query == "-" else query
+    if heldout:
+        log_query(store, query, reason)
+    if heldout or catalog_has_moved(store):
+        with suppress(PermissionError):  # An analyst may only read the store.
+            refresh_catalogs(store)
+    try:
+        with open_views(store, heldout=heldout) as database:
+            result = run_query(database, query)
+            names = _distinct([column[0] for column in result.description])
+            is_json = [str(column[1]) == "JSON" for column in result.description]
+            rows = (row for batch in iter(lambda: result.fetchmany(2048), []) for row in batch)
+            if as_json or format == Format.JSON:
+                _print_json(names, is_json, rows)
+            else:
+                (_print_csv if format == Format.CSV else _print_table)(names, rows)
+    except duckdb.PermissionException:
+        raise InputError(
+            "regua sql reads the views alone. To join other files, open evals.duckdb in DuckDB."
+        ) from None
+    except duckdb.Error as error:
+        raise InputError(str(error)) from None
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join can give two columns one name, and a JSON object would keep only one."""
+    return [
+        f"{name}_{seen}" if (seen := names[:index].count(name)) else name
+        for index, name in enumerate(names)
+    ]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    known = value is None or isinstance(value, str | int | float | Decimal | date | time)
+    return value if known else str(value)
+
+
+def _print_json(names: list[str], is_json: list[bool], rows: Iterator[tuple[Any, ...]]) -> None:
+    opening = "["
+    for row in rows:
+        values = (
+            from_json(value) if parse and value is not None else _plain(value)
+            for value, parse in zip(row, is_json, strict=True)
+        )
+        sys.stdout.write(opening + to_json(dict(zip(names, values, strict=True))))
+        opening = ",\n "
+    print("[]" if opening == "[" else "]")
+
+
+def _print_csv(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(names)
+    for row in rows:
+        writer.writerow(
+            "" if v is None else inert(v) if isinstance(v, str) else as_text(_plain(v)) for v in row
+        )
+
+
+def _print_table(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+    shown = list(islice(rows, MAX_TABLE_ROWS))
+    cells = [[_cell(value) for value in row] for row in shown]
+    widths = [min(max(map(len, column)), 20) + 3 for column in zip(names, *cells, strict=True)]
+    if shown and sum(widths) > console().width + 3:
+        for row in cells:  # Too many columns to read across.
+            print_table(["Column", "Value"], zip(names, row, strict=True), left=(0, 1))
+            say()
+    else:
+        numeric = {n for row in shown for n, v in enumerate(row) if isinstance(v, int | float)}
+        print_table(names, cells, left=set(range(len(names))) - numeric)
+    more = " shown; --format csv gives them all" if next(rows, None) else ""
+    warn(count(len(shown), "row") + more, "dim")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.1f}"
+    return "NULL" if value is None else as_text(_plain(value))

@@ -1,0 +1,191 @@
+"""What `regua run` and `regua backfill` print."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rich.text import Text
+
+from regua.cli.output import count, dollars, percent, print_table, say, shorten, span
+from regua.pipelines.order import Order, Outcome
+from regua.responses.budget import spent_today
+from regua.results.reading import commonest_problems, details
+from regua.store.store import Store
+from regua.suite.model import Suite
+
+Result = dict[str, Any]
+_SLICED_BY = ("origin", "check", "failure_mode")
+_CANDIDATES_ACROSS = 4
+_SLICES_SHOWN = 30
+
+
+def as_json(store: Store, outcomes: list[Outcome]) -> dict[str, Any]:
+    return {
+        "feedback": [{"suite": o.suite} | o.feedback for o in outcomes if o.feedback],
+        "datasets": [dataset for o in outcomes for dataset in o.datasets],
+        "results": [r | details(store, r["run_id"]) for o in outcomes for r in o.results],
+        "forecasts": [asdict(forecast) for o in outcomes for forecast in o.forecasts],
+        "errors": [{"suite": o.suite, "error": str(e)} for o in outcomes for e in o.errors],
+    }
+
+
+def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) -> None:
+    if not (outcome.datasets or outcome.results or outcome.forecasts):
+        return
+    say()
+    _print_heading(outcome, by_day)
+    if outcome.forecasts:
+        _print_forecasts(store, suite, outcome)
+    elif outcome.results and by_day:
+        _print_days(outcome.results)
+    elif outcome.results:
+        _print_totals(outcome.results)
+        _print_slices(store, outcome.results)
+    for result in outcome.results:
+        _print_problems(store, suite, result, by_day)
+
+
+def print_next_steps(suite: Suite, order: Order) -> None:
+    steps = {
+        'regua sql "SELECT input, expected FROM latest_cases LIMIT 5"': "read some cases",
+        f"regua run {suite.name} --model openai/gpt-4o-mini": "add any LiteLLM model",
+        f"regua backfill {suite.name} --from {suite.start} --dry-run": "price the past days",
+        "regua serve": "start Dagster and the schedules",
+    }
+    say("\nTry next", "bold")
+    for command, purpose in steps.items():
+        if not (order.models and "--model" in command):
+            say(f"  {command:<62} {purpose}")
+
+
+def _print_heading(outcome: Outcome, by_day: bool) -> None:
+    rows = outcome.results or outcome.datasets
+    versions = {row["dataset_version"] for row in rows}
+    parts = [outcome.suite]
+    if rows:
+        days = dict.fromkeys([str(rows[0]["day"]), str(rows[-1]["day"])])
+        parts += [" to ".join(days), count(len(versions), "version") if by_day else min(versions)]
+    say(" · ".join(parts), "bold")
+    if fed := outcome.feedback:
+        extras = (f"{fed[n]:,} {n}" for n in ("repeats", "filtered", "rejects") if fed[n])
+        say(f"Feedback: {', '.join([count(fed['kept'], 'row'), *extras])}")
+    if outcome.datasets:
+        names = {"n_dev": "dev", "n_heldout": "held-out", "n_withheld": "withheld"}
+        names |= {"n_awaiting_review": "awaiting review", "n_retired": "retired"}
+        names |= {"n_over_limits": "past max_cases or max_age"}
+        last = outcome.datasets[-1]
+        counts = ", ".join(f"{last[key]:,} {name}" for key, name in names.items() if last[key])
+        say(f"Cases on {last['day']}: {counts}" if by_day else f"Cases: {counts}")
+    say()
+
+
+def _rate(row: Result, digits: int = 1) -> str:
+    """A range, if unresolved trials leave it open."""
+    low, high = row["pass_rate"], row["pass_rate_max"]
+    return percent(low, digits) if low == high else span(low, high, digits)
+
+
+def _loud(number: int) -> Text:
+    return Text(f"{number:,}", style="bold red" if number else "")
+
+
+def _print_totals(results: list[Result]) -> None:
+    first = results[0]
+    side = "held-out" if first["split"] == "heldout" else "dev"
+    trials = first["n_trials"] // first["n_cases"]
+    each = f", {trials} trials each" if trials > 1 else ""
+    cases = count(first["n_cases"], f"{first['origin']} {side} case")
+    say(f"On {cases}{each}:")
+    print_table(
+        ["Candidate", "Pass rate", "95% interval", "Pass", "Fail", "Error", "Skip", "Cost", "Paid"],
+        (
+            [
+                result["candidate"],
+                Text(_rate(result), style="bold"),
+                span(result["ci_low"], result["ci_high"]),
+                *(f"{result[name]:,}" for name in ("passed", "failed")),
+                *(_loud(result[name]) for name in ("errored", "skipped")),
+                *(dollars(result[name]) for name in ("cost_usd", "paid_usd")),
+            ]
+            for result in results
+        ),
+    )
+
+
+def _print_days(results: list[Result]) -> None:
+    print_table(
+        ["Day", "Version", "Candidate", "Cases", "Pass rate", "95% interval", "Calls"],
+        (
+            [
+                *(str(result[name]) for name in ("day", "dataset_version", "candidate")),
+                f"{result['n_cases']:,}",
+                _rate(result),
+                span(result["ci_low"], result["ci_high"]),
+                f"{result['calls']:,}",
+            ]
+            for result in results
+        ),
+        left=(0, 1, 2),
+    )
+    if None not in (paid := [result["paid_usd"] for result in results]):
+        say(f"Paid {dollars(sum(paid))} in all.")
+
+
+def _print_slices(store: Store, results: list[Result]) -> None:
+    for start in range(0, len(results), _CANDIDATES_ACROSS):
+        shown = results[start : start + _CANDIDATES_ACROSS]
+        cells = [_slice_cells(store, result) for result in shown]
+        names = list(dict.fromkeys(name for column in cells for name in column))
+        if names:
+            say()
+            print_table(
+                ["Pass rate (95% interval)", *(result["candidate"] for result in shown)],
+                ([n, *(column.get(n, "") for column in cells)] for n in names[:_SLICES_SHOWN]),
+            )
+        if len(names) > _SLICES_SHOWN:
+            say(f"… and {len(names) - _SLICES_SHOWN:,} more in the slices view.", "dim")
+
+
+def _slice_cells(store: Store, result: Result) -> dict[str, str]:
+    more, cells = details(store, result["run_id"]), {}
+    for dimension in _SLICED_BY:
+        rows = [row for row in more["slices"] if row["dimension"] == dimension]
+        for row in rows if dimension != "origin" or len(rows) > 1 else ():
+            apart = dimension != "origin" and row["origin"] != result["origin"]
+            name = f"{dimension.replace('_', ' ')} {row['value']}{' (synthetic)' * apart}"
+            cells[name] = f"{_rate(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
+    return cells
+
+
+def _print_problems(store: Store, suite: Suite, result: Result, by_day: bool) -> None:
+    name = f"{result['candidate']} on {result['day']}" if by_day else result["candidate"]
+    if result["stopped"]:
+        say(f"{name} stopped early: {result['stopped']}.", "red")
+    if result["truncated"]:
+        say(f"{name}: {count(result['truncated'], 'answer')} hit the token limit.", "yellow")
+    if result["unresolved"]:
+        advice = "Running again asks only for what is missing." if suite.checks else "Add checks."
+        say(f"{name} has {count(result['unresolved'], 'unresolved trial')}. {advice}", "red")
+        for number, status, reason in commonest_problems(store, result["run_id"], 3):
+            say(f"  {number:,} × {status}: {shorten(reason, 170)}")
+
+
+def _print_forecasts(store: Store, suite: Suite, outcome: Outcome) -> None:
+    forecasts = outcome.forecasts
+    print_table(
+        ["Candidate", "Days", "Trials", "Calls", "Cost, about"],
+        (
+            [
+                f.candidate,
+                *(f"{number:,}" for number in (f.days, f.trials, f.calls)),
+                "unknown" if f.cost_usd is None else dollars(f.cost_usd),
+            ]
+            for f in forecasts
+        ),
+    )
+    calls, cost = sum(f.calls for f in forecasts), sum(f.cost_usd or 0 for f in forecasts)
+    say(f"This was a dry run. The real one would make {count(calls, 'call')}.")
+    if budget := suite.budget:
+        spent = spent_today(store, suite.name)
+        over_calls = budget.calls is not None and spent.calls + calls > budget.calls
+        if over_calls or (budget.usd is not None and cost and spent.usd + cost > budget.usd):
+            say("That is more than is left of today's budget, so it would stop early.", "yellow")
