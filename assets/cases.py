@@ -14,8 +14,10 @@ from regua.suite.model import Suite
 
 
 def cases_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "cases", after="feedback"),
+    @stage(
+        suite,
+        "cases",
+        after="feedback",
         partitions_def=days(suite),
         description="One row per distinct case seen up to this day, with its family and side.",
     )

@@ -26,8 +26,11 @@ _CHECKS = {
 
 
 def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "dataset", after="cases", checks=_CHECKS),
+    @stage(
+        suite,
+        "dataset",
+        after="cases",
+        checks=_CHECKS,
         partitions_def=days(suite),
         description="One row per case in this day's dataset version.",
     )

@@ -26,9 +26,11 @@ _CHECKS = {
 
 
 def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "feedback", checks=_CHECKS)
-        | {"backfill_policy": dg.BackfillPolicy.single_run()},
+    @stage(
+        suite,
+        "feedback",
+        checks=_CHECKS,
+        backfill_policy=dg.BackfillPolicy.single_run(),
         partitions_def=days(suite),
         pool=f"{identifier(suite.name)}_sources",
         description="One row per source row of this day.",

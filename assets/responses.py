@@ -38,8 +38,10 @@ class Asking(dg.Config):
 
 
 def responses_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "responses", after="dataset"),
+    @stage(
+        suite,
+        "responses",
+        after="dataset",
         partitions_def=days_by_candidate(suite),
         pool=f"{identifier(suite.name)}_calls",
         description="One row per trial: what the candidate answered, or why it did not.",

@@ -27,8 +27,11 @@ _SHOWN += ["n_trials", "passed", "failed", "errored", "skipped", "cost_usd", "pa
 
 
 def results_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "results", after="scores", checks=_CHECKS),
+    @stage(
+        suite,
+        "results",
+        after="scores",
+        checks=_CHECKS,
         partitions_def=days_by_candidate(suite),
         description="One row per run: its pass rate with an interval, and its cost.",
     )

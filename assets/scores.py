@@ -23,8 +23,11 @@ _CHECKS = {
 
 
 def scores_asset(suite: Suite) -> dg.AssetsDefinition:
-    @dg.asset(
-        **stage(suite, "scores", after="responses", checks=_CHECKS),
+    @stage(
+        suite,
+        "scores",
+        after="responses",
+        checks=_CHECKS,
         partitions_def=days_by_candidate(suite),
         description="One row per check on a trial. Materialize it again to regrade, with no calls.",
     )

@@ -1,7 +1,7 @@
 """What the assets of one suite share: keys, partitions, and how a failure is shown."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from typing import Any
@@ -44,21 +44,28 @@ def launch_id(context: dg.AssetExecutionContext) -> str:
 
 
 def stage(
-    suite: Suite, name: str, *, after: str | None = None, checks: dict[str, str] | None = None
-) -> dict[str, Any]:
-    """The arguments of `dg.asset` that every stage has. `checks` are descriptions by name."""
+    suite: Suite,
+    name: str,
+    *,
+    after: str | None = None,
+    checks: dict[str, str] | None = None,
+    **options: Any,
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """`dg.asset` for one stage of a suite. `checks` are descriptions by name."""
     key = asset_key(suite.name, name)
-    return {
-        "key": key,
-        "group_name": identifier(suite.name),
-        "kinds": {"parquet", "duckdb"},
-        "deps": [asset_key(suite.name, after)] if after else [],
-        "check_specs": [
+    decorator: Callable[..., dg.AssetsDefinition] = dg.asset(
+        key=key,
+        group_name=identifier(suite.name),
+        kinds={"parquet", "duckdb"},
+        deps=[asset_key(suite.name, after)] if after else [],
+        check_specs=[
             dg.AssetCheckSpec(check, asset=key, description=description, blocking=True)
             for check, description in (checks or {}).items()
         ],
-        "backfill_policy": dg.BackfillPolicy.multi_run(),
-    }
+        backfill_policy=options.pop("backfill_policy", dg.BackfillPolicy.multi_run()),
+        **options,
+    )
+    return decorator
 
 
 @contextmanager

@@ -53,7 +53,7 @@ class Launcher:
         op = asset_key(self._suite.name, "responses").to_python_identifier()
         metadata = self._materialize(
             EVAL_STAGES,
-            dg.RunConfig(ops={op: asking}).to_config_dict()["ops"],
+            {op: {"config": asking.model_dump(exclude_none=True)}},
             partition_key=eval_partition(day, candidate),
             tags=tags,
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 from pydantic import (
     AfterValidator,
@@ -41,7 +41,7 @@ class Settings(BaseModel):
         current = {name: getattr(self, name) for name in self.model_fields_set}
         copy = self.model_construct(**current | values)
         copy.__pydantic_private__ = self.__pydantic_private__
-        return copy
+        return cast(Self, copy)
 
 
 def at_key(key: str | tuple[str | int, ...], message: str) -> PydanticCustomError:

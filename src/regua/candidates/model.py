@@ -24,7 +24,7 @@ class ModelCandidate(LanguageModel):
         return digest(self.identity(), self._source)
 
     def request(self, case: Case) -> Any:
-        sent = []
+        sent: list[dict[str, Any]] = []
         for message, is_input in zip(
             self._template.render(case.values()), self._is_input, strict=True
         ):

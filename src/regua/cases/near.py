@@ -48,7 +48,7 @@ def near_pairs(texts: Sequence[str], threshold: float, known: int = 0) -> tuple[
     is_new = usable >= known
     found: list[NDArray[np.intp]] = [np.empty((2, 0), dtype=np.intp)]
     if is_new.any():
-        signatures, sets = _sketch([texts[index] for index in usable])
+        signatures, sets = _sketch([texts[index] for index in usable.tolist()])
         family = np.arange(len(usable))
         rows = _rows_per_band(threshold)
         for start in range(0, _PERMUTATIONS - rows + 1, rows):

@@ -136,7 +136,7 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
         WITH every AS (SELECT case_id, link FROM links UNION ALL FROM unseen)
         SELECT list(case_id) FROM every
         WHERE link IN (SELECT link FROM every GROUP BY link HAVING count(*) > 1) GROUP BY link""")
-    pairs = []
+    pairs: Pairs = []
     for (case_ids,) in shared.fetchall():
         members = [index[case_id] for case_id in case_ids if case_id in index]
         if known == 0:

@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +63,7 @@ class File:
 
     def rows(self, columns: Columns, sheet: str | None = None) -> Iterator[Row | Reject]:
         workbook = partial(read_workbook, sheet=sheet)
-        readers = {
+        readers: dict[str, Callable[[IO[bytes], str, Columns], Iterator[Row | Reject]]] = {
             **dict.fromkeys(_DELIMITED, read_delimited),
             **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
             ".json": read_json,

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Any
 
 from regua import clock
 from regua.store.store import Store
@@ -21,7 +22,7 @@ class Spent:
     usd: float = 0.0
 
 
-def spent_today(store: Store, suite: str, **keys: str) -> Spent:
+def spent_today(store: Store, suite: str, **keys: Any) -> Spent:
     rows = list(store.select(SPEND, suite, paid_on=clock.today(), **keys).rows())
     return Spent(sum(row["calls"] for row in rows), sum(row["charged_usd"] for row in rows))
 

@@ -89,7 +89,7 @@ def plan_run(store: Store, suite: Suite, day: date, name: str, launch: Launch) -
     version = launch.dataset_version or days_versions(store, suite.name).get(day)
     if version is None:
         raise IncompleteError(f"{suite.name} has no dataset for {day}. Materialize that first.")
-    partition = {"day": day, "split": launch.split, "candidate": name}
+    partition: dict[str, Any] = {"day": day, "split": launch.split, "candidate": name}
     fingerprint = candidate.fingerprint()
     earlier = read_runs(store.select(RUNS, suite.name, **partition))
     earlier = [run for run in earlier if run.candidate_fingerprint == fingerprint]

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install run test test-services lint bench
+
+run: $(INSTALLED)
+	$(BIN)/regua run
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# Real servers and clean installs. A test whose service is missing skips, unless CI is set.
+test-services: $(INSTALLED)
+	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service
+
+# The package is spread over three folders, and these two tools need it in one.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf .tools/tree && mkdir -p .tools/tree
+	cp -Rp src/regua .tools/tree && cp -Rp assets pipelines .tools/tree/regua
+	MYPYPATH=.tools/tree $(BIN)/mypy -p regua
+	PYTHONPATH=.tools/tree $(BIN)/lint-imports --no-cache
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.overhead
+
+$(INSTALLED): pyproject.toml | $(UV)
+	$(UV) sync --python $(PYTHON)
+	touch $@
+
+.tools/uv/bin/uv:
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.9,<1'

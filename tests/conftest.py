@@ -1,0 +1,51 @@
+import os
+from datetime import timedelta
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from regua import clock
+from regua.responses import caller
+from tests.support.lab import Lab
+from tests.support.server import Server
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    for name in os.environ:
+        if name.startswith(("REGUA_", "OPENAI_", "DAGSTER_", "LANGFUSE_", "GITHUB_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.01)
+
+
+@pytest.fixture
+def lab(tmp_path, capsys):
+    return Lab(tmp_path / "project", capsys)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def days_ago(monkeypatch):
+    """Sets Regua's clock back by some days. It goes on ticking."""
+    real = clock.now
+
+    def travel(days):
+        monkeypatch.setattr(clock, "now", lambda: real() - timedelta(days=days))
+
+    return travel

@@ -1,0 +1,180 @@
+"""A project in a temporary folder, and ways to drive it."""
+
+import json
+import shutil
+import subprocess
+import sys
+import textwrap
+import uuid
+from dataclasses import dataclass
+from datetime import timedelta
+
+import yaml
+
+from regua import clock
+from regua.cli.app import run_command
+from regua.feedback.pull import pull, window_for
+from regua.progress import Progress
+from regua.responses.collect import collect_responses
+from regua.responses.runs import Launch
+from regua.results.finish import finish_run
+from regua.scores.grade import grade_run
+from regua.store.catalog import open_views
+from regua.store.store import Store
+from regua.suite.project import Project
+from regua.values import digest
+from regua.versions.publish import publish_dataset
+from tests.support.needs import reference
+
+EQUALS = {"right": {"type": "equals", "value": "{{ expected }}"}}
+
+
+def day(days_ago=0):
+    return clock.today() - timedelta(days=days_ago)
+
+
+def sentence(number):
+    """Text that is unlike that of any other number."""
+    return f"{number} {digest(number, length=8)} {digest(-number - 1, length=8)}"
+
+
+def number_of(text):
+    return int(text.split()[0])
+
+
+def numbered(n, first=0, **columns):
+    return [{"input": sentence(i), "expected": "yes"} | columns for i in range(first, first + n)]
+
+
+@dataclass
+class Ended:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=lambda name: 1 / 0)
+
+    @property
+    def text(self):
+        """Both streams, with lines unwrapped."""
+        return " ".join(f"{self.out} {self.err}".split())
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.said = []
+
+    def note(self, message):
+        self.said.append(message)
+
+
+class Lab:
+    """`regua` and `start` run the command. The other steps call the core, which is quicker."""
+
+    def __init__(self, root, capsys=None, name="demo"):
+        self.root, self.name, self._capsys = root, name, capsys
+        self.notes = Notes()
+        self.settings = {
+            "start": day(30).isoformat(),
+            "sources": [{"file": "rows.jsonl"}],
+            "heldout": 0,
+        }
+
+    @property
+    def folder(self):
+        return self.root / "datasets" / self.name
+
+    @property
+    def store(self):
+        return Store(self.root / "warehouse")
+
+    @property
+    def suite(self):
+        return Project(self.root).suite(self.name)
+
+    def write(self, name, content):
+        """Text, bytes, or a list of rows as JSON Lines."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, list):
+            content = "".join(json.dumps(row, default=str) + "\n" for row in content).encode()
+        path.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).encode()
+        )
+        return path
+
+    def configure(self, rows=None, **settings):
+        """Changes these keys of suite.yaml. None removes one."""
+        self.settings = {k: v for k, v in (self.settings | settings).items() if v is not None}
+        self.write("suite.yaml", yaml.safe_dump(self.settings, sort_keys=False).encode())
+        if rows is not None:
+            self.write("rows.jsonl", rows)
+        return self
+
+    def adopt(self, folder):
+        """Takes a copy of a whole suite: a path, or the name of a reference."""
+        folder = reference(folder) if isinstance(folder, str) else folder
+        self.name = folder.name
+        shutil.copytree(folder, self.folder, copy_function=shutil.copyfile)
+        self.folder.chmod(0o755)
+        self.settings = yaml.safe_load((self.folder / "suite.yaml").read_text())
+        return self
+
+    def regua(self, *arguments, expect=0):
+        self._capsys.readouterr()
+        code = run_command(["--project", str(self.root), *map(str, arguments)])
+        ended = Ended(code, *self._capsys.readouterr())
+        assert expect in (None, code), ended.out + ended.err
+        return ended
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "regua", *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.root, text=True, **options)
+
+    def pull(self, first=None, last=None):
+        suite = self.suite
+        window = window_for(suite, first or day(), last or day())
+        return pull(self.store, suite, window, lambda _: None, self.notes)
+
+    def build(self, on=None):
+        self.pull(on, on)
+        return publish_dataset(self.store, self.suite, on or day(), lambda _: None, self.notes)
+
+    def cases(self, on=None):
+        """Builds the day's dataset, and gives its cases by input."""
+        return {case["input"]: case for case in self.build(on).cases.to_pylist()}
+
+    def evaluate(self, candidate=None, on=None, **launch):
+        """Builds the dataset, and returns one candidate's row of `results`."""
+        self.build(on)
+        store, suite = self.store, self.suite
+        launch = Launch(uuid.uuid4().hex, clock.now(), **launch)
+        name = candidate or next(iter(suite.candidates))
+        run = collect_responses(store, suite, on or day(), name, launch, self.notes).run
+        return finish_run(store, grade_run(store, suite, run, launch.id, lambda _: None).run)
+
+    def sql(self, query, heldout=False):
+        with open_views(self.store, heldout=heldout) as database:
+            return database.execute(query).fetchall()
+
+    def column(self, query, heldout=False):
+        return [row[0] for row in self.sql(query, heldout)]
+
+    def stored_text(self, heldout=True):
+        """Everything in the store as text, Parquet decoded; or only what is outside heldout/."""
+        import pyarrow.parquet as pq
+
+        root = self.root / "warehouse"
+        return "\n".join(
+            str(pq.read_table(path).to_pylist())
+            if path.suffix == ".parquet"
+            else path.read_bytes().decode("utf-8", "replace")
+            for path in root.rglob("*")
+            if path.is_file() and (heldout or path.relative_to(root).parts[0] != "heldout")
+        )
+
+
+def counts(result):
+    return tuple(result[name] for name in ("passed", "failed", "errored", "skipped"))
