@@ -9,9 +9,8 @@ import dagster as dg
 import pyarrow.compute as pc
 
 from regua.assets.guard import Guard, broken
-from regua.assets.wiring import days, stage
+from regua.assets.wiring import days, show_to_analysts, stage
 from regua.progress import Progress
-from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.versions.build import Dataset
@@ -42,7 +41,7 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
         day, guard = date.fromisoformat(context.partition_key), Guard()
         validate = partial(_validate, guard, suite)
         built = yield from guard.run(lambda: publish_dataset(store, suite, day, validate, progress))
-        refresh_catalogs(store)
+        show_to_analysts(context, store)
         yield dg.MaterializeResult(
             data_version=dg.DataVersion(built.version),
             metadata=built.summary(),

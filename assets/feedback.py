@@ -9,11 +9,10 @@ import dagster as dg
 import pyarrow as pa
 
 from regua.assets.guard import Guard, broken
-from regua.assets.wiring import days, stage
+from regua.assets.wiring import days, show_to_analysts, stage
 from regua.errors import InputError
 from regua.feedback.pull import Pull, pull, window_for
 from regua.progress import Progress
-from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import identifier
@@ -44,7 +43,7 @@ def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
         guard = Guard()
         validate = partial(_validate, guard, suite)
         pulled = yield from guard.run(lambda: pull(store, suite, window, validate, progress))
-        refresh_catalogs(store)
+        show_to_analysts(context, store)
         store.sweep()
         yield dg.MaterializeResult(
             metadata=pulled.counts()

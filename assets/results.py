@@ -10,11 +10,11 @@ from regua.assets.wiring import (
     days_by_candidate,
     launch_id,
     plain_failures,
+    show_to_analysts,
     stage,
 )
 from regua.responses.runs import answered_run
 from regua.results.finish import finish_run
-from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -39,7 +39,7 @@ def results_asset(suite: Suite) -> dg.AssetsDefinition:
         with plain_failures():
             run = answered_run(store, suite.name, *day_and_candidate(context), launch_id(context))
             result = finish_run(store, run)
-        refresh_catalogs(store)
+        show_to_analysts(context, store)
         yield dg.MaterializeResult(
             metadata={name: result[name] for name in _SHOWN}, check_results=[_resolved(result)]
         )

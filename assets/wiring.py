@@ -9,10 +9,15 @@ from typing import Any
 import dagster as dg
 
 from regua.errors import ReguaError
+from regua.store.catalog import refresh_catalogs
+from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 
 warnings.filterwarnings("ignore", ".*(backfill_policy|BackfillPolicy)", dg.BetaWarning)
+
+# Set by a launcher of many short runs, which refreshes the catalogs less often than they would.
+BATCH_TAG = "regua/batch"
 
 
 def asset_key(suite: str, stage: str) -> dg.AssetKey:
@@ -66,6 +71,11 @@ def stage(
         **options,
     )
     return decorator
+
+
+def show_to_analysts(context: dg.AssetExecutionContext, store: Store) -> None:
+    if BATCH_TAG not in context.run.tags:
+        refresh_catalogs(store)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Materializes a suite's assets in this process, for `regua run` and `regua backfill`."""
 
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from datetime import date
@@ -10,16 +11,18 @@ import dagster as dg
 from dagster._core.errors import DagsterAssetCheckFailedError, DagsterExecutionInterruptedError
 
 from regua.assets.responses import BACKFILL_TAG, BEGAN_TAG, VERSION_TAG, Asking
-from regua.assets.wiring import asset_key, eval_partition
+from regua.assets.wiring import BATCH_TAG, asset_key, eval_partition
 from regua.errors import ReguaError
 from regua.pipelines.jobs import EVAL_STAGES, selection, suite_assets
 from regua.progress import Progress
 from regua.responses.runs import Launch
+from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_REFRESH_SECONDS = 10
 
 
 class Launcher:
@@ -28,6 +31,12 @@ class Launcher:
         self._resources = {"store": store, "progress": progress}
         # The store is the record. A run left in a lasting instance by a kill would hold its pool.
         self._instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
+        self._refreshed = time.monotonic()
+
+    def close(self) -> None:
+        self._instance.dispose()
+        if not self._store.is_empty:
+            refresh_catalogs(self._store)
 
     def pull(self, first: date, last: date) -> dict[str, Any]:
         tags = {
@@ -60,7 +69,11 @@ class Launcher:
         return next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
 
     def _materialize(
-        self, stages: Sequence[str], ops: dict[str, Any] | None = None, **arguments: Any
+        self,
+        stages: Sequence[str],
+        ops: dict[str, Any] | None = None,
+        tags: dict[str, str] | None = None,
+        **arguments: Any,
     ) -> dict[str, Any]:
         """Returns the last stage's metadata."""
         try:
@@ -72,6 +85,7 @@ class Launcher:
                     resources=self._resources,
                     instance=self._instance,
                     run_config=_QUIET | {"ops": ops or {}},
+                    tags={BATCH_TAG: "true", **(tags or {})},
                     **arguments,
                 )
         except DagsterAssetCheckFailedError:
@@ -80,6 +94,9 @@ class Launcher:
             raise failure.__cause__ or ReguaError(failure.description) from None
         except DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
+        if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
+            refresh_catalogs(self._store)
+            self._refreshed = time.monotonic()
         event = self._instance.get_latest_materialization_event(
             asset_key(self._suite.name, stages[-1])
         )

@@ -1,6 +1,7 @@
 """What `regua run` or `regua backfill` was asked to do, carried out or only rehearsed."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Protocol
@@ -68,18 +69,18 @@ def execute(store: Store, suite: Suite, order: Order, outcome: Outcome, progress
     suite, names = _prepare(suite, order, progress)
     from regua.pipelines.launcher import Launcher  # Only now: a mistake should be told at once.
 
-    launcher = Launcher(store, suite, progress)
-    for day, version in _versions(store, suite, order, launcher, outcome).items():
-        for name in list(names):
-            try:
-                result = launcher.evaluate(day, name, order.launch(version))
-            except IncompleteError as error:
-                outcome.errors.append(error)
-                break
-            outcome.results.append(result)
-            # Its later days would only replace good results with ones that were never asked.
-            if result["stopped"]:
-                names.remove(name)
+    with closing(Launcher(store, suite, progress)) as launcher:
+        for day, version in _versions(store, suite, order, launcher, outcome).items():
+            for name in list(names):
+                try:
+                    result = launcher.evaluate(day, name, order.launch(version))
+                except IncompleteError as error:
+                    outcome.errors.append(error)
+                    break
+                outcome.results.append(result)
+                # Its later days would only replace good results with ones that were never asked.
+                if result["stopped"]:
+                    names.remove(name)
 
 
 def rehearse(

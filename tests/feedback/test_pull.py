@@ -1,0 +1,72 @@
+import pytest
+
+from regua.errors import InputError
+from tests.support.lab import day, numbered, sentence
+
+
+def test_a_row_delivered_again_counts_once_and_an_edit_replaces_it(lab):
+    row = {"id": 1, "input": "hi", "expected": "old", "time": day(1)}
+    lab.write("a.jsonl", [row, row])
+    assert lab.configure(sources=[{"file": "*.jsonl"}]).pull().counts() == {
+        "read": 2,
+        "kept": 1,
+        "repeats": 1,
+        "filtered": 0,
+        "rejects": 0,
+    }
+    lab.write("b.jsonl", [row | {"expected": "new"}])
+    assert lab.cases()["hi"]["expected"] == "new"
+    lab.write("c.jsonl", [row])
+    assert lab.cases()["hi"]["expected"] == "new"
+
+
+def test_rereading_a_file_replaces_its_rows_and_a_rotated_file_keeps_them(lab):
+    rotated = lab.write("a.jsonl", numbered(2))
+    lab.write("b.jsonl", numbered(2, 2))
+    lab.configure(sources=[{"file": "*.jsonl"}]).pull()
+    rotated.unlink()
+    lab.write("b.jsonl", numbered(1, 9))
+    assert set(lab.cases()) == {sentence(n) for n in (0, 1, 9)}
+
+
+def test_every_row_is_kept_repeated_filtered_or_rejected(lab):
+    rows = numbered(150, rating="down") + numbered(49, 150, rating="up") + [{"rating": "down"}]
+    source = {"file": "rows.jsonl", "where": "rating == 'down'", "sample": 0.5}
+    pulled = lab.configure(rows, sources=[source]).pull()
+    assert (pulled.read, pulled.rejects, pulled.kept + pulled.filtered) == (200, 1, 199)
+    assert 55 < pulled.kept < 95
+    assert lab.sql("SELECT location, reason FROM rejects") == [("rows.jsonl:200", "input is empty")]
+
+
+def test_over_one_per_cent_of_rejects_stops_the_pull_and_keeps_what_was_there(lab):
+    lab.configure(numbered(3)).pull()
+    before = lab.stored_text()
+    with pytest.raises(InputError, match=r"rows\.jsonl:51: rating is not one") as raised:
+        lab.configure([*numbered(50), {"input": "hi", "rating": "private remark"}]).pull()
+    assert "private" not in str(raised.value)
+    assert lab.stored_text() == before
+
+
+def test_a_missing_file_or_column_is_named(lab):
+    with pytest.raises(InputError, match=r'No file matches "rows\.jsonl"'):
+        lab.configure().pull()
+    lab.write("march.csv", "id,text,label\n1,hi,a\n")
+    lab.configure(sources=[{"file": "march.csv", "fields": {"input": "message"}}])
+    with pytest.raises(InputError) as raised:
+        lab.pull()
+    assert str(raised.value) == (
+        'march.csv has no column "message". Its columns: id, text, label. Set fields.input.'
+    )
+
+
+def test_a_key_renamed_in_a_later_file_stops_the_pull(lab):
+    lab.write("a.jsonl", [{"input": "hi", "queue": "bug"}])
+    lab.configure(sources=[{"file": "*.jsonl", "fields": {"expected": "queue"}}]).pull()
+    lab.write("b.jsonl", [{"input": "ho", "team": "bug"}])
+    with pytest.raises(InputError, match=r'b\.jsonl has no column "queue"'):
+        lab.pull()
+
+
+def test_columns_that_the_suite_does_not_name_are_not_stored(lab):
+    lab.configure(numbered(1, email="ana@example.com")).build()
+    assert "ana@example.com" not in lab.stored_text()

@@ -1,0 +1,75 @@
+import subprocess
+
+import duckdb
+
+from regua.store.catalog import refresh_catalogs
+from tests.support.lab import EQUALS, numbered, sentence
+
+ECHO = """
+def echo(case):
+    if case.input.startswith("1"):
+        raise ValueError(case.input)
+    return case.input
+"""
+
+
+def test_two_runs_finish_while_an_analyst_holds_the_catalog_open(
+    lab, server, tmp_path, monkeypatch
+):
+    app = {"http": server.url, "output": "choices.0.message.content"}
+    candidates = {name: app | {"version": name} for name in "abc"}
+    lab.configure(numbered(20), candidates=candidates, checks=EQUALS).evaluate("a")
+    refresh_catalogs(lab.store)
+    monkeypatch.chdir(tmp_path)
+    catalog = str(lab.root / "warehouse" / "evals.duckdb")
+    count = "SELECT candidate, count(*), count(DISTINCT case_id) FROM scores GROUP BY 1 ORDER BY 1"
+
+    with duckdb.connect(catalog, read_only=True) as analyst:
+        lab.configure(numbered(30))
+        runs = [lab.start("run", "--candidate", name, stdout=subprocess.DEVNULL) for name in "bc"]
+        assert [run.wait() for run in runs] == [0, 0]
+        assert analyst.execute(count).fetchall() == [("a", 20, 20)]
+    with duckdb.connect(catalog, read_only=True) as analyst:
+        assert analyst.execute(count).fetchall() == [("a", 20, 20), ("b", 30, 30), ("c", 30, 30)]
+        assert analyst.execute("SELECT count(*) FROM feedback").fetchall() == [(30,)]
+        assert analyst.execute("SELECT count(*) FROM dataset_versions").fetchall() == [(2,)]
+        bare = "FROM duckdb_columns() WHERE NOT internal AND comment IS NULL"
+        assert analyst.execute(bare).fetchall() == []
+
+
+def test_no_held_out_text_is_outside_its_folder_or_on_the_screen(lab):
+    lab.write("code.py", ECHO)
+    rows = [row | {"output": row["input"], "tier": row["input"]} for row in numbered(40)]
+    lab.configure(
+        [*rows, *numbered(10, 40, expected=None)],
+        sources=[{"file": "rows.jsonl", "metadata": ["tier"]}],
+        heldout=0.5,
+        candidates={"echo": {"python": "code.py:echo", "version": "1"}},
+        checks=EQUALS,
+    )
+    shown = lab.regua("run", "--heldout", "--reason", "release 3", expect=3).text
+    lab.evaluate()
+    dev = set(lab.column("SELECT input FROM cases UNION SELECT input FROM awaiting_review"))
+    secret = {sentence(n) for n in range(50)} - dev
+    visible = shown + lab.stored_text(heldout=False)
+    assert len(secret) > 15
+    assert not [text for text in secret if text in visible]
+    assert lab.column("SELECT split FROM results ORDER BY 1") == ["dev", "heldout"]
+    assert lab.column("SELECT DISTINCT split FROM scores UNION SELECT split FROM slices") == ["dev"]
+
+    query = f"SELECT input FROM cases WHERE split = 'heldout' AND input <> '{min(secret)}'"
+    assert {row["input"] for row in lab.regua("sql", query, "--heldout", "--json").json} < secret
+    assert lab.sql("SELECT action, reason FROM heldout_log ORDER BY looked_at") == [
+        ("run", "release 3"),
+        ("sql", None),
+    ]
+    assert min(secret) not in lab.stored_text(heldout=False)
+
+
+def test_a_moved_project_gets_working_catalogs(lab):
+    lab.configure(numbered(2)).build()
+    refresh_catalogs(lab.store)
+    lab.root = lab.root.rename(lab.root.with_name("moved"))
+    lab.regua("sql", "SELECT 1")
+    with duckdb.connect(str(lab.root / "warehouse" / "evals.duckdb"), read_only=True) as analyst:
+        assert analyst.execute("SELECT count(*) FROM cases").fetchall() == [(2,)]

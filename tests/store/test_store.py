@@ -1,0 +1,81 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from regua.errors import ReguaError
+from regua.store.schema import SUITE, Column, Table
+from regua.store.store import Store
+
+COUNTS = Table("counts", (SUITE, Column("n", "BIGINT")))
+
+
+def put(store, n):
+    with store.transaction() as transaction:
+        transaction.supersede(store.select(COUNTS))
+        return transaction.write(COUNTS, "s", [{"n": n}])
+
+
+def test_writers_that_race_lose_no_update(tmp_path):
+    put(Store(tmp_path), 0)
+
+    def add_one(_):
+        store = Store(tmp_path)
+
+        def work(transaction):
+            transaction.depends_on("s", COUNTS)
+            files = store.select(COUNTS)
+            transaction.supersede(files)
+            transaction.write(COUNTS, "s", [{"n": next(files.rows())["n"] + 1}])
+
+        store.update(work)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add_one, range(40)))
+    assert list(Store(tmp_path).select(COUNTS).rows(["n"])) == [{"n": 40}]
+
+
+def test_a_failed_transaction_leaves_nothing(tmp_path):
+    with pytest.raises(KeyError), Store(tmp_path).transaction() as transaction:
+        transaction.write(COUNTS, "s", [{"n": 1}])
+        raise KeyError
+    assert Store(tmp_path).is_empty
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_old_files_read_as_null_in_a_column_added_later(tmp_path):
+    store, wider = (
+        Store(tmp_path / "a=1 [x]'"),
+        Table("counts", (*COUNTS.columns, Column("m", "BIGINT"))),
+    )
+    put(store, 1)
+    with store.transaction() as transaction:
+        transaction.write(wider, "s", [{"n": 2, "m": 3}])
+    assert [row["m"] for row in store.select(wider).rows()] == [None, 3]
+    with store.sql(counts=store.select(wider)) as database:
+        assert database.execute("FROM counts ORDER BY n").fetchall() == [
+            ("s", 1, None),
+            ("s", 2, 3),
+        ]
+
+
+def test_superseded_files_are_kept_for_a_while(tmp_path):
+    store = Store(tmp_path)
+    old, new = put(store, 1), put(store, 2)
+    store.sweep()
+    assert next(old.rows())["n"] == 1
+    store.sweep(timedelta(0))
+    assert list(map(str, tmp_path.rglob("*.parquet"))) == new.paths
+
+
+def test_a_newer_format_or_a_lost_record_is_refused(tmp_path):
+    put(Store(tmp_path), 1)
+    put(Store(tmp_path), 2)
+    first = min(tmp_path.glob("log/*.json"))
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"format": 99}))
+    with pytest.raises(ReguaError, match="Upgrade Regua"):
+        Store(tmp_path)
+    first.unlink()
+    with pytest.raises(ReguaError, match="is missing"):
+        Store(tmp_path)
