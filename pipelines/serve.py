@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -40,6 +41,8 @@ def serve(project: Project, host: str, port: int) -> NoReturn:
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace)]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     environment = os.environ | {"DAGSTER_HOME": str(home), "PATH": path}
+    # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [*command, "--host", host, "--port", str(port)], environment)
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from datetime import timedelta
 
@@ -9,6 +10,7 @@ from regua.responses import caller
 from tests.support.lab import Lab
 from tests.support.server import Server
 
+gc.set_threshold(50_000)
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,5 +1,4 @@
 import json
-import signal
 from contextlib import contextmanager, suppress
 from urllib.request import Request, urlopen
 
@@ -37,7 +36,7 @@ def serving(lab):
             wait_until(lambda: ask("{ assetNodes { id } }"), pause=1)
             yield ask
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def app(server, version):

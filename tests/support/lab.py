@@ -8,7 +8,9 @@ import textwrap
 import uuid
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 
+import pyarrow.parquet as pq
 import yaml
 
 from regua import clock
@@ -26,6 +28,7 @@ from regua.values import digest
 from regua.versions.publish import publish_dataset
 from tests.support.needs import reference
 
+_store_at = lru_cache(2)(Store)
 EQUALS = {"right": {"type": "equals", "value": "{{ expected }}"}}
 
 
@@ -88,7 +91,7 @@ class Lab:
 
     @property
     def store(self):
-        return Store(self.root / "warehouse")
+        return _store_at(self.root / "warehouse")
 
     @property
     def suite(self):
@@ -164,8 +167,6 @@ class Lab:
 
     def stored_text(self, heldout=True):
         """Everything in the store as text, Parquet decoded; or only what is outside heldout/."""
-        import pyarrow.parquet as pq
-
         root = self.root / "warehouse"
         return "\n".join(
             str(pq.read_table(path).to_pylist())

@@ -20,7 +20,7 @@ _MISS_RATE = 1e-5
 # compared only with those that sort nearest to it, which keeps the work linear.
 _PAIRS_PER_BAND = 100_000
 _PAIRS_PER_TEXT = 2
-_CHUNK = 4096
+_CHUNK = 1024
 
 
 def words_of(text: str) -> str:

@@ -3,6 +3,7 @@
 A command imports what it needs when it runs: Dagster, LiteLLM and Great Expectations take seconds.
 """
 
+import gc
 import sys
 import traceback
 from importlib.metadata import version
@@ -71,4 +72,5 @@ def run_command(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # Our imports make millions of objects, and few of them are garbage.
     sys.exit(run_command(sys.argv[1:]))

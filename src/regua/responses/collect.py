@@ -8,6 +8,7 @@ from datetime import date
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from regua.candidates.base import LiveCandidate
 from regua.candidates.recorded import RecordedCandidate
@@ -125,18 +126,17 @@ def _assemble(
         [pa.array(ids.keys(), pa.string()), pa.array(ids.values(), pa.string())], ["key", "id"]
     )
     every = replace(new, files=reusable.files.files + new.files)
-    with store.sql(plan=plan, kept=kept, new=new, answers=every) as database:
-        database.execute("""
-            CREATE TABLE chosen AS
-            SELECT plan.*, coalesce(kept.id, new.answer_id) AS id, kept.id IS NOT NULL AS reused
-            FROM plan LEFT JOIN kept USING (key) LEFT JOIN new ON new.request_key = plan.key""")
-        # Left to itself, DuckDB may hold the answers in memory and stream the plan past them.
-        database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        columns = ", ".join(f"answers.{column.name}" for column in ANSWER)
-        query = f"""
-            SELECT chosen.case_id, trial, {columns}, reused, false AS missing, answer_id
-            FROM answers JOIN chosen ON answer_id = id"""
-        responses.extend(database.sql(query).to_arrow_reader(2048))
-        query = "SELECT case_id, trial, coalesce(error, $1) AS error FROM chosen WHERE id IS NULL"
-        for batch in database.sql(query, params=[f"not asked: {stopped}"]).to_arrow_reader(2048):
-            responses.extend(batch.to_pylist())
+    with store.sql(plan=plan, kept=kept, new=new) as database:
+        chosen = database.sql("""
+            SELECT plan.*, coalesce(kept.id, new.answer_id) AS answer_id,
+                   kept.id IS NOT NULL AS reused
+            FROM plan LEFT JOIN kept USING (key) LEFT JOIN new ON new.request_key = plan.key
+            ORDER BY plan.case_id, trial""").to_arrow_table()
+    for answers, rows in every.lookup("answer_id", chosen, [column.name for column in ANSWER]):
+        own = {name: rows[name] for name in ("case_id", "trial", "reused", "answer_id")}
+        own["missing"] = pa.repeat(False, len(rows))
+        responses.extend(
+            pa.table(own | dict(zip(answers.column_names, answers.columns, strict=True)))
+        )
+    for row in chosen.filter(pc.field("answer_id").is_null()).to_pylist():
+        responses.add(row | {"error": row["error"] or f"not asked: {stopped}"})

@@ -4,10 +4,13 @@ import glob
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from regua.store.log import StoredFile
@@ -48,9 +51,13 @@ class Selection:
     def batches(self, columns: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
         schema = self._schema(columns)
         for path in self.paths:
-            with pq.ParquetFile(path) as file:
+            with pq.ParquetFile(path, pre_buffer=False) as file:
                 stored = [name for name in schema.names if name in file.schema_arrow.names]
-                for batch in file.iter_batches(BATCH_ROWS, columns=stored, use_threads=False):
+                # A row group is limited in bytes, so going by them bounds a batch of long answers.
+                for batch in chain.from_iterable(
+                    file.iter_batches(BATCH_ROWS, [group], stored, use_threads=False)
+                    for group in range(file.num_row_groups)
+                ):
                     yield pa.record_batch(
                         [
                             batch[field.name]
@@ -67,6 +74,21 @@ class Selection:
     def rows(self, columns: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
         for batch in self.batches(columns):
             yield from batch.to_pylist()
+
+    def lookup(
+        self, key: str, wanted: pa.Table, columns: Sequence[str]
+    ) -> Iterator[tuple[pa.RecordBatch, pa.Table]]:
+        """Our rows, whose `key` is unique, beside the wanted rows that have it, a batch at a time.
+
+        Joining in DuckDB would hold several times the size of the long columns in memory.
+        """
+        places = pc.index_in(wanted[key], self.arrow([key])[key]).fill_null(-1).to_numpy()
+        order = np.argsort(places, kind="stable")
+        places, done = places[order], 0
+        for batch in self.batches(columns):
+            first, last = np.searchsorted(places, [done, done + len(batch)])
+            yield batch.take(places[first:last] - done), wanted.take(order[first:last])
+            done += len(batch)
 
     def sql(self) -> str:
         """A subquery with the table's present columns, whichever its files were written with."""

@@ -1,11 +1,11 @@
 """The store: choose files, query them, and commit new ones."""
 
-import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -75,9 +75,8 @@ class Store:
     @contextmanager
     def sql(self, **relations: Selection | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
         """A private database in which each argument is a table of that name."""
-        # What spills to disk may be held-out text.
-        spill = self.root / HELDOUT_FOLDER / f".spill-{uuid.uuid4().hex}"
-        database = connect(memory_limit=_MEMORY_LIMIT, temp_directory=str(spill))
+        database, private = self._engine.cursor(), f"private_{uuid.uuid4().hex}"
+        database.execute(f"ATTACH ':memory:' AS {private}; USE {private}")
         try:
             for name, relation in relations.items():
                 if isinstance(relation, Selection):
@@ -87,7 +86,7 @@ class Store:
             yield database
         finally:
             database.close()
-            shutil.rmtree(spill, ignore_errors=True)
+            self._engine.cursor().execute(f"DETACH {private}")
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
@@ -155,6 +154,13 @@ class Store:
         for path, superseded_at in self._log.superseded.items():
             if superseded_at <= limit:
                 (self.root / path).unlink(missing_ok=True)
+
+    @cached_property
+    def _engine(self) -> duckdb.DuckDBPyConnection:
+        """Starting DuckDB takes longer than most of our queries."""
+        # What spills to disk may be held-out text.
+        spill = self.root / HELDOUT_FOLDER / f".spill-{uuid.uuid4().hex}"
+        return connect(memory_limit=_MEMORY_LIMIT, temp_directory=str(spill))
 
     def _journal_folder(self, suite: str, heldout: bool) -> Path:
         return (self.root / HELDOUT_FOLDER if heldout else self.root) / "journals" / suite

@@ -16,8 +16,8 @@ from regua.store.selection import Selection
 from regua.values import from_json, to_json
 
 HELDOUT_FOLDER = "heldout"
-_GROUP_BYTES = 16 << 20
-_BUFFER_ROWS = 2048
+_GROUP_BYTES = 4 << 20
+_BUFFER_ROWS = 256
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | pa.RecordBatchReader | Iterable[Mapping[str, Any]]
 
