@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 import pyarrow.compute as pc
 
+from regua.assets.expectations import check_own, has_own, own_checks
 from regua.assets.guard import Guard, broken
 from regua.assets.wiring import days, show_to_analysts, stage
 from regua.progress import Progress
@@ -22,6 +23,7 @@ _CHECKS = {
     "cases_complete": "Each case has an input, a family, a side and all that the suite requires.",
     "no_family_on_both_sides": "No held-out case has a relative in dev.",
 }
+_WARNS = {"no_family_dominates": "No family holds over a fifth of a set of 100 cases or more."}
 
 
 def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
@@ -29,7 +31,8 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
         suite,
         "dataset",
         after="cases",
-        checks=_CHECKS,
+        checks=_CHECKS | own_checks(suite, "dataset", warn=False),
+        warns=_WARNS | own_checks(suite, "dataset", warn=True),
         partitions_def=days(suite),
         description="One row per case in this day's dataset version.",
     )
@@ -38,7 +41,7 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
         store: dg.ResourceParam[Store],
         progress: dg.ResourceParam[Progress],
     ) -> Iterator[Any]:
-        day, guard = date.fromisoformat(context.partition_key), Guard()
+        day, guard = date.fromisoformat(context.partition_key), Guard(progress)
         validate = partial(_validate, guard, suite)
         built = yield from guard.run(lambda: publish_dataset(store, suite, day, validate, progress))
         show_to_analysts(context, store)
@@ -78,3 +81,6 @@ def _validate(guard: Guard, suite: Suite, dataset: Dataset) -> None:
         ("ExpectColumnValuesToBeUnique", {"column": "family_id"}),
         otherwise=broken("A family is on both sides"),
     )
+    guard.report("no_family_dominates", dataset.dominance(suite.name))
+    if has_own(suite, "dataset"):
+        check_own(guard, suite, "dataset", dataset.cases)

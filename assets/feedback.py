@@ -8,12 +8,17 @@ from typing import Any
 import dagster as dg
 import pyarrow as pa
 
+from regua.assets.expectations import check_own, has_own, own_checks
 from regua.assets.guard import Guard, broken
 from regua.assets.wiring import days, show_to_analysts, stage
 from regua.errors import InputError
 from regua.feedback.pull import Pull, pull, window_for
+from regua.feedback.watch import WATCHES, watch_feed
+from regua.privacy.retention import expire_feedback
 from regua.progress import Progress
+from regua.sources.base import Window
 from regua.store.store import Store
+from regua.store.tables.feedback import LATEST_ROW
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 
@@ -28,7 +33,8 @@ def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
     @stage(
         suite,
         "feedback",
-        checks=_CHECKS,
+        checks=_CHECKS | own_checks(suite, "feedback", warn=False),
+        warns=WATCHES | own_checks(suite, "feedback", warn=True),
         backfill_policy=dg.BackfillPolicy.single_run(),
         partitions_def=days(suite),
         pool=f"{identifier(suite.name)}_sources",
@@ -40,22 +46,25 @@ def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
         progress: dg.ResourceParam[Progress],
     ) -> Iterator[Any]:
         window = window_for(suite, *map(date.fromisoformat, context.partition_key_range))
-        guard = Guard()
-        validate = partial(_validate, guard, suite)
+        guard = Guard(progress)
+        validate = partial(_validate, guard, store, suite, window)
         pulled = yield from guard.run(lambda: pull(store, suite, window, validate, progress))
+        expired = expire_feedback(store, suite)
+        for check, warnings in watch_feed(store, suite, window.last).items():
+            guard.report(check, warnings)
         show_to_analysts(context, store)
         store.sweep()
         yield dg.MaterializeResult(
             metadata=pulled.counts()
             | {"days_pulled": f"{window.first} to {window.last}"}
-            | {"rows_in_those_days": len(pulled.in_window)},
+            | {"rows_in_those_days": len(pulled.in_window), "rows_expired": expired},
             check_results=guard.results,
         )
 
     return feedback
 
 
-def _validate(guard: Guard, suite: Suite, pulled: Pull) -> None:
+def _validate(guard: Guard, store: Store, suite: Suite, window: Window, pulled: Pull) -> None:
     accounted = pulled.kept + pulled.repeats + pulled.filtered + pulled.rejects
     totals = pa.Table.from_pylist([pulled.counts() | {"accounted": accounted}])
     guard.require(
@@ -64,7 +73,8 @@ def _validate(guard: Guard, suite: Suite, pulled: Pull) -> None:
         ("ExpectColumnValuesToBeBetween", {"column": "kept", "min_value": 1}),
         otherwise=InputError(
             f"The sources of {suite.name} hold no rows to keep: {pulled.read:,} read, "
-            f"{pulled.filtered:,} left out by where or sample, {pulled.rejects:,} rejected."
+            f"{pulled.filtered:,} left out by where or sample or for holding no conversation, "
+            f"{pulled.rejects:,} rejected."
         ),
     )
     guard.require(
@@ -80,3 +90,9 @@ def _validate(guard: Guard, suite: Suite, pulled: Pull) -> None:
         ("ExpectColumnValuesToNotBeNull", {"column": "case_id"}),
         otherwise=broken("A source row is there twice, or has no case"),
     )
+    if has_own(suite, "feedback"):
+        with store.sql(feedback=pulled.texts) as database:
+            query = f"""FROM (FROM feedback {LATEST_ROW})
+                        WHERE input IS NOT NULL AND (time IS NULL OR day BETWEEN $1 AND $2)"""
+            rows = database.sql(query, params=[window.first, window.last]).to_arrow_table()
+        check_own(guard, suite, "feedback", rows)

@@ -9,11 +9,13 @@ import dagster as dg
 import pyarrow as pa
 
 from regua.assets.wiring import plain_failures
-from regua.errors import ReguaError
+from regua.errors import InputError, ReguaError, suggest
+from regua.progress import Progress
+from regua.values import from_json, to_json
 
 T = TypeVar("T")
 Expectation = tuple[str, dict[str, Any]]
-"""The name of a Great Expectations class, and its arguments."""
+"""The name of a Great Expectations class or type, and its arguments."""
 
 
 @cache
@@ -29,42 +31,73 @@ def _batches() -> Any:
     return frames.add_batch_definition_whole_dataframe("whole")
 
 
+def _expectation(name: str, arguments: dict[str, Any], columns: list[str]) -> Any:
+    import great_expectations as gx
+
+    kinds = {n.lower(): n for n in vars(gx.expectations) if n.startswith("ExpectColumn")}
+    kinds |= {n.lower(): n for n in vars(gx.expectations) if n.startswith("Expect") and "To" in n}
+    if not (kind := kinds.get(name.replace("_", "").lower())):
+        raise InputError(f'Great Expectations has no "{name}". {suggest(name, kinds.values())}')
+    for key, value in arguments.items():
+        named = value if isinstance(value, list) else [value]
+        for column in named if key in ("column", "column_A", "column_B", "column_list") else ():
+            if column not in columns:
+                raise InputError(f'there is no column "{column}". {suggest(str(column), columns)}')
+    try:
+        return getattr(gx.expectations, kind)(**from_json(to_json(arguments)))
+    except ValueError as error:
+        raise InputError(" ".join(str(error).split())) from None
+
+
 def unmet(table: pa.Table, expectations: Sequence[Expectation]) -> list[str]:
     """A line for each expectation that fails. It counts rows and quotes none: some are held out."""
     batch = _batches().get_batch(batch_parameters={"dataframe": table.to_pandas()})
-    import great_expectations as gx
-
     lines = []
     for name, arguments in expectations:
-        result = batch.validate(getattr(gx.expectations, name)(**arguments), result_format="BASIC")
+        expectation = _expectation(name, arguments, table.column_names)
+        result = batch.validate(expectation, result_format="BASIC")
         if not result.success:
             count = result.result.get("unexpected_count")
             subject = arguments.get("column") or ", ".join(arguments.get("column_list", []))
-            lines.append(
-                f"{name}({subject})" + (f" fails on {count:,} rows" if count else " fails")
-            )
+            how = f"fails on {count:,} rows" if count else "fails"
+            lines.append(f"{name}({subject}) {how if result.result else 'cannot be computed'}")
     return lines
 
 
 class Guard:
     """Collects the checks of one materialization."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: Progress | None = None) -> None:
         self._results: dict[str, dg.AssetCheckResult] = {}
+        self._progress = progress or Progress()
 
     def require(
         self, check: str, table: pa.Table, *expectations: Expectation, otherwise: ReguaError
     ) -> None:
         """Raises `otherwise`, and so stops the commit, unless every expectation is met."""
+        if self.test(check, table, *expectations):
+            raise otherwise
+
+    def test(
+        self, check: str, table: pa.Table, *expectations: Expectation, warn: bool = False
+    ) -> str:
+        """Returns what is unmet."""
         problems = unmet(table, expectations)
+        self.report(check, problems, warn=warn, rows=len(table), expectations=len(expectations))
+        return "; ".join(problems)
+
+    def report(
+        self, check: str, problems: list[str], *, warn: bool = True, **metadata: int
+    ) -> None:
         self._results[check] = dg.AssetCheckResult(
             check_name=check,
             passed=not problems,
+            severity=dg.AssetCheckSeverity.WARN if warn else dg.AssetCheckSeverity.ERROR,
             description="; ".join(problems) or None,
-            metadata={"rows": len(table), "expectations": len(expectations)},
+            metadata=metadata,
         )
-        if problems:
-            raise otherwise
+        for problem in problems if warn else ():
+            self._progress.note(problem)
 
     def run(self, work: Callable[[], T]) -> Generator[dg.AssetCheckResult, None, T]:
         """Does the work. If it fails, the checks that ran are reported before the failure is."""

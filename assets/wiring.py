@@ -54,9 +54,10 @@ def stage(
     *,
     after: str | None = None,
     checks: dict[str, str] | None = None,
+    warns: dict[str, str] | None = None,
     **options: Any,
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """`dg.asset` for one stage of a suite. `checks` are descriptions by name."""
+    """`dg.asset` for one stage. `checks`, which block, and `warns` are descriptions by name."""
     key = asset_key(suite.name, name)
     decorator: Callable[..., dg.AssetsDefinition] = dg.asset(
         key=key,
@@ -64,8 +65,9 @@ def stage(
         kinds={"parquet", "duckdb"},
         deps=[asset_key(suite.name, after)] if after else [],
         check_specs=[
-            dg.AssetCheckSpec(check, asset=key, description=description, blocking=True)
-            for check, description in (checks or {}).items()
+            dg.AssetCheckSpec(check, asset=key, description=description, blocking=blocks)
+            for blocks, described in ((True, checks), (False, warns))
+            for check, description in (described or {}).items()
         ],
         backfill_policy=options.pop("backfill_policy", dg.BackfillPolicy.multi_run()),
         **options,

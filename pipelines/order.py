@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from regua import clock
 from regua.errors import IncompleteError, ReguaError
 from regua.feedback.pull import pull, window_for
+from regua.privacy.retention import expire_feedback
 from regua.progress import Progress
 from regua.responses.forecast import Forecast, forecast
 from regua.responses.preflight import preflight
@@ -112,8 +113,9 @@ def _versions(
     if order.dataset_version is not None:
         return {order.last: resolve_version(store, suite.name, order.dataset_version)}
     days = clock.days_between(order.first, order.last)
-    published = days_versions(store, suite.name) if order.backfill and order.candidates else {}
-    versions = {day: published[day] for day in days if day in published}
+    published = days_versions(store, suite.name)
+    kept_until = date.max if order.backfill and order.candidates else suite.last_expired_day
+    versions = {d: published[d] for d in days if d in published and d <= (kept_until or date.min)}
     if missing := [day for day in days if day not in versions]:
         outcome.feedback = builder.pull(missing[0], missing[-1])
     for day in missing:
@@ -135,7 +137,9 @@ class _Rehearsal:
 
     def pull(self, first: date, last: date) -> dict[str, Any]:
         window = window_for(self.suite, first, last)
-        return pull(self.store, self.suite, window, lambda _: None, self.progress).counts()
+        pulled = pull(self.store, self.suite, window, lambda _: None, self.progress)
+        expire_feedback(self.store, self.suite)
+        return pulled.counts()
 
     def build(self, day: date) -> dict[str, Any]:
         return publish_dataset(

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from regua import clock
 from regua.responses import caller
+from regua.sources import pages
 from tests.support.lab import Lab
 from tests.support.server import Server
 
@@ -29,6 +30,7 @@ def isolated(monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(pages, "BACKOFF_SECONDS", 0.001)
 
 
 @pytest.fixture

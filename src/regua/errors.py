@@ -34,6 +34,7 @@ class IncompleteError(ReguaError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the nearest known one, else all of them."""
     names = sorted(known)
-    if nearest := get_close_matches(name.lower(), names, n=1):
-        return f'Did you mean "{nearest[0]}"?'
+    folded = {known.lower(): known for known in names}
+    if nearest := get_close_matches(name.lower(), folded, n=1):
+        return f'Did you mean "{folded[nearest[0]]}"?'
     return f"Choose from: {', '.join(names)}." if names else "There are none."

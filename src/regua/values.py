@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, Self
+from uuid import UUID
 
 
 class SpelledFloat(float):
@@ -38,6 +39,8 @@ def _plain(value: object) -> object:
         return value.isoformat()
     if isinstance(value, Decimal):
         return float(value)
+    if isinstance(value, UUID):
+        return str(value)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):
@@ -72,7 +75,7 @@ def as_text(value: object) -> str:
         return value
     if isinstance(value, SpelledFloat | SpelledInt):
         return value.spelling
-    if isinstance(value, Decimal):
+    if isinstance(value, Decimal | UUID):
         return str(value)
     if isinstance(value, date | time):
         return value.isoformat()

@@ -1,5 +1,7 @@
 import os
+import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -22,3 +24,25 @@ def ollama(tmp_path_factory):
             yield {"model": "ollama_chat/smol", "api_base": f"http://127.0.0.1:{port}"}
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real PostgreSQL, which refuses to run as root."""
+    initdb, port = program("initdb"), free_port()
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, **user)
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL, **user}
+        subprocess.run(
+            [initdb, "-U", "shop", "-A", "trust", "-E", "UTF8", "data"], check=True, **options
+        )
+        command = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with subprocess.Popen(command, **options) as server:
+            try:
+                ready = [program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
+                wait_until(lambda: subprocess.run(ready).returncode == 0)
+                yield f"postgresql://shop:hunter2-hunter2@127.0.0.1:{port}/postgres"
+            finally:
+                server.terminate()

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from regua.files.rows import BadValueError
+from regua.files.times import AmbiguousDateError, read_time
 from regua.sources.ratings import Scale, read_rating
-from regua.sources.times import AmbiguousDateError, read_time
 
 MOMENT = datetime.fromisoformat("2026-09-13T15:00:00")
 SAO_PAULO = ZoneInfo("America/Sao_Paulo")

@@ -4,14 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from regua import clock
 from regua.settings import Settings
+from regua.statuses import is_transient, retry_seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,23 +64,9 @@ def error_for_status(status: int, detail: str, retry_after: str | None, key: str
     if status in (401, 403):
         advice = f"the server refused its credentials (HTTP {status}). Check {key}"
         return RefusedError(message, advice, certain=status == 401)
-    if status in (408, 409, 425, 429) or status >= 500:
-        return TransientError(message, _seconds(retry_after))
+    if is_transient(status):
+        return TransientError(message, retry_seconds(retry_after))
     return CallError(message)
-
-
-def _seconds(retry_after: str | None) -> float | None:
-    """Retry-After is a number of seconds, or a date."""
-    if not retry_after:
-        return None
-    if retry_after.replace(".", "", 1).isdecimal():
-        return float(retry_after)
-    try:
-        moment = parsedate_to_datetime(retry_after)
-    except ValueError:
-        return None
-    utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return max((utc - clock.now()).total_seconds(), 0)
 
 
 class Price(Settings):

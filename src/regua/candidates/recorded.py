@@ -9,7 +9,7 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from regua.candidates.base import Answer, Candidate
 from regua.errors import InputError
-from regua.files.reader import File, find_files
+from regua.files.reader import File, require_files
 from regua.files.rows import Columns, Reject, Row
 from regua.settings import Settings, Text, at_key, folder_of
 from regua.values import as_input, as_structure, as_text, digest, from_json
@@ -72,9 +72,7 @@ class RecordedCandidate(Candidate):
                 raise columns.missing_column(file.name, "output")
 
     def _files(self) -> list[File]:
-        if files := find_files(self.recorded, self._folder):
-            return files
-        raise InputError(f'No file matches "{self.recorded}" in {self._folder}.')
+        return require_files(self.recorded, self._folder)
 
     @model_validator(mode="after")
     def _knows_its_folder(self, info: ValidationInfo) -> Self:

@@ -20,7 +20,7 @@ def label(
     store: Store, suite: Suite, case_id: str, expected: str | None, failure_mode: str | None
 ) -> None:
     decision = {
-        "expected": (expected or "").strip() or None,
+        "expected": suite.redacted((expected or "").strip()) or None,
         "failure_mode": (failure_mode or "").strip() or None,
     }
     if not any(decision.values()):
@@ -33,7 +33,9 @@ def retire(
 ) -> None:
     if not reason.strip():
         raise InputError("Say why, with --reason.")
-    _record(store, suite, RETIREMENTS, case_ids, {"retired": not undo, "reason": reason})
+    _record(
+        store, suite, RETIREMENTS, case_ids, {"retired": not undo, "reason": suite.redacted(reason)}
+    )
 
 
 def _record(

@@ -17,7 +17,7 @@ from regua.files.rows import dig
 from regua.progress import Progress
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.datasets import LINKS, SIDES
+from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SIDES
 from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
@@ -45,6 +45,10 @@ def ledger(store: Store, suite: str) -> Selection:
     files = store.select(SIDES, suite)
     starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
     return replace(files, files=files.files[max(starts, default=0) :])
+
+
+def is_dominant(family: int, cases: int) -> bool:
+    return cases >= _MIN_CASES_TO_JUDGE and family > _LARGEST_FAMILY * cases
 
 
 def assign_sides(store: Store, suite: Suite, progress: Progress) -> Counter[str]:
@@ -83,11 +87,10 @@ def assign_sides(store: Store, suite: Suite, progress: Progress) -> Counter[str]
 
 
 def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
-    database.execute("""
+    database.execute(f"""
         CREATE TABLE unseen AS
-        (SELECT case_id, 'row' || chr(10) || source || chr(10) || feedback_id AS link FROM feedback
-         UNION SELECT case_id, 'group' || chr(10) || group_id FROM feedback
-         WHERE group_id IS NOT NULL)
+        (SELECT case_id, {ROW_LINK} AS link FROM feedback
+         UNION SELECT case_id, {GROUP_LINK} FROM feedback WHERE group_id IS NOT NULL)
         EXCEPT SELECT case_id, link FROM links""")
     return database.sql("FROM unseen").to_arrow_table()
 
@@ -197,7 +200,7 @@ def _check_first_split(
     groups: dict[int, list[int]], linked: Pairs, suite: Suite, progress: Progress
 ) -> None:
     total, largest = sum(map(len, groups.values())), max(map(len, groups.values()))
-    if total < _MIN_CASES_TO_JUDGE or largest <= _LARGEST_FAMILY * total:
+    if not is_dominant(largest, total):
         return
     by_group = max(map(len, _groups(total, linked).values())) > largest / 2
     problem = f"{largest:,} of the {total:,} cases of {suite.name} would be one family, " + (

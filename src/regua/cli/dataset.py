@@ -1,8 +1,9 @@
 """regua dataset …"""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,10 +16,10 @@ from regua.cli.options import (
     open_project,
     open_suite,
 )
-from regua.cli.output import count, print_json, print_table, say, shorten, warn
+from regua.cli.output import TerminalProgress, count, print_json, print_table, say, shorten, warn
 from regua.errors import InputError
 
-app = typer.Typer(help="List, compare and export dataset versions; label and retire cases.")
+app = typer.Typer(help="List, compare and export dataset versions; label, retire and purge cases.")
 
 _VERSION_HELP = "A version, the start of one, or a day."
 _CASES_SHOWN = 40
@@ -173,3 +174,40 @@ def retire(
     decisions.retire(*open_suite(context, project, suite), case_ids, reason, undo=undo)
     done = "Brought back" if undo else "Retired"
     say(f"{done} {count(len(set(case_ids)), 'case')}, from the next version on: regua run {suite}")
+
+
+def _picks(flag: str, what: str) -> Any:
+    return typer.Option(flag, help=f"{what} May be repeated.")
+
+
+@app.command()
+def purge(
+    context: typer.Context,
+    suite: SuiteArgument,
+    reason: Annotated[str, typer.Option(help="Why, without naming the person. It is kept.")],
+    users: Annotated[list[str] | None, _picks("--user", "Rows of this user or group.")] = None,
+    ids: Annotated[list[str] | None, _picks("--id", "The source row with this id.")] = None,
+    cases: Annotated[list[str] | None, _picks("--case", "All rows of this case.")] = None,
+    containing: Annotated[list[str] | None, _picks("--containing", "Any that holds this.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and erase nothing.")] = False,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Erase one person's text from every file, old versions too. It cannot be undone."""
+    from regua.privacy.person import Person
+    from regua.privacy.purge import purge
+
+    store, loaded = open_suite(context, project, suite)
+    person = Person(users or [], ids or [], cases or [], containing or [])
+    with store.rehearsal() if dry_run else nullcontext(store) as target:
+        purged = purge(target, loaded, person, reason, TerminalProgress())
+    if not purged.by_table:
+        raise InputError(f"Nothing in {suite} matches, so nothing was erased.")
+    if as_json:
+        print_json(vars(purged))
+        return
+    done = "Would erase" if dry_run else "Erased"
+    say(f"{done} {count(purged.n_rows, 'source row')} and {count(purged.n_cases, 'case')}.")
+    if purged.n_shared:
+        say(f"Other people also wrote {count(purged.n_shared, 'case')}; those stay in the set.")
+    print_table(["Table", "Rows"], ([name, f"{n:,}"] for name, n in purged.by_table.items()))

@@ -1,25 +1,24 @@
-"""Stores one part of a source: its rows with their text, without it, and its rejects."""
+"""Stores the parts of one source: their rows with text, without it, and their rejects."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any
 
 from regua import clock
 from regua.errors import InputError
-from regua.feedback.rows import RowCleaner, placement
+from regua.feedback.rows import Reading, RowCleaner, placement
 from regua.files.rows import BadValueError, Columns, Reject
+from regua.files.times import AmbiguousDateError
 from regua.progress import Progress
-from regua.sources.base import Part, Source
-from regua.sources.times import AmbiguousDateError
+from regua.sources.base import Part, Source, Window
 from regua.store.schema import Table
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.feedback import FEEDBACK, FEEDBACK_TEXT, REJECTS
+from regua.store.tables.feedback import ERASURES, FEEDBACK, FEEDBACK_TEXT, REJECTS, TURNS
 from regua.store.transaction import Rows, Transaction, Writer
 from regua.suite.model import Suite
 from regua.values import as_input, as_structure, digest
 
-# These take effect when cases are merged, so a change to them needs no second read.
-_APPLIED_LATER = {"name", "curated", "origin", "split", "max_rejects"}
 _REJECTS_SHOWN = 5
 
 
@@ -30,53 +29,85 @@ class PartStore:
     suite: Suite
     source: Source
     progress: Progress
+    reading: Reading = Reading.ROWS
 
     def __post_init__(self) -> None:
-        self.stored = self.store.select(FEEDBACK_TEXT, self.suite.name, source=self.source.label)
-        self._by_part = {file.keys["part"]: file for file in self.stored.files}
-        self._settings = self.source.model_dump(
-            mode="json", exclude=_APPLIED_LATER, exclude_defaults=True
-        )
+        self._table = TURNS if self.reading is Reading.TURNS else FEEDBACK_TEXT
+        self._stored = self._files(self._table)
+        self._by_part = {file.keys["part"]: file for file in self._stored.files}
+        self._settings = digest(self.source.fingerprint(), self.suite.redaction_fingerprint())
         self._placed_by = digest(self.suite.start, self.suite.dedupe)
-        self._in_use = {file.keys["part"] for file in self._files(FEEDBACK).files}
-        self._known = {name for file in self.stored.files for name in file.keys["columns"]}
+        self._known = {name for file in self._stored.files for name in file.keys["columns"]}
+        erasures = list(self.store.select(ERASURES, self.suite.name).rows(["marks"]))
+        self._erased = {mark for erasure in erasures for mark in erasure["marks"]}
         self._read: dict[str, Columns] = {}
+        self._n_read, self._rejects = 0, list[str]()
+
+    def days_due(self, window: Window) -> list[date]:
+        """The days asked for, and earlier ones that would otherwise leave a silent gap."""
+        settling = timedelta(days=max(self.suite.reread_days, 1))
+
+        def is_due(day: date) -> bool:
+            stored = self._by_part.get(day.isoformat())
+            return day > (self.suite.last_expired_day or date.min) and (
+                stored is None
+                or stored.keys["settings"] != self._settings
+                or date.fromisoformat(stored.keys["pulled_on"]) < day + settling
+            )
+
+        days = clock.days_between(self.suite.start, window.last)
+        return [day for day in days if day >= window.first or is_due(day)]
 
     def update(self, part: Part) -> None:
-        stamp = part.stamp and digest(part.stamp, self._settings)
+        keys = {"stamp": part.stamp, "settings": self._settings}
         before = self._by_part.get(part.name)
-        if stamp and before and before.keys["stamp"] == stamp:
+        if part.stamp and before and keys.items() <= before.keys.items():
             return
         self._read[part.name] = columns = self.source.columns()
-        rows = self._text_writer(part.name, {"stamp": stamp, "read": 0, "filtered": 0})
+        pulled = keys | {"pulled_on": clock.today()}
+        rows = self._text_writer(part.name, pulled | {"read": 0, "filtered": 0})
         rejects = self._fill(rows, part, columns)
+        if part.stamp:
+            self._check_rejects(part.name)
         rows.keys |= {"columns": [digest(name, length=6) for name in columns.names]}
         rows.keys |= {"found": sorted(columns.found)}
         self._check_for_renames(part.name, columns)
         if before and before.rows and not rows.keys["read"]:
+            if part.day:  # Databases and tracing tools delete old rows, as logs rotate.
+                self.progress.note(f"{self.source.label} now has no row on {part.day}; kept ours.")
+                self.transaction.drop(rows)
+                self._place_again(part.name, before.keys | pulled)
+                return
             self.progress.note(f"{part.name} is now empty, so its {before.rows:,} rows are gone.")
-        self.transaction.supersede(self._files(REJECTS, part=part.name))
+        self.transaction.supersede(self._files(REJECTS, part=part.name, reading=self.reading))
         if rejects:
             located = [{"location": f"{part.name}:{r.place}", "reason": r.reason} for r in rejects]
-            self._write(REJECTS, part.name, located)
+            self._write(REJECTS, part.name, located, reading=self.reading)
         self._replace(part.name, self._keeping_first_pulls(part.name, rows))
 
-    def finish(self) -> None:
-        """Checks the source as a whole, and brings the parts that were not read up to date."""
+    def finish(self) -> Selection:
+        """Checks the source as a whole, updates the parts that were not read, and gives all."""
+        # One bad row must not stop a quiet day, so days are judged together.
+        self._check_rejects(self.source.label)
         unread = [file for name, file in self._by_part.items() if name not in self._read]
         found = {field for file in unread for field in file.keys["found"]}
         found.update(*(columns.found for columns in self._read.values()))
         for name, columns in self._read.items():
             for field in columns.lacking(columns.mapped - found) if columns.names else ():
                 raise columns.missing_column(name, field)
-        for file in unread:
+        in_use = {file.keys["part"] for file in self._files(FEEDBACK).files}
+        for file in unread if self._table is FEEDBACK_TEXT else ():
             name = file.keys["part"]
-            if file.keys["placed_by"] != self._placed_by or name not in self._in_use:
+            if file.keys["placed_by"] != self._placed_by or name not in in_use:
                 self._place_again(name, file.keys)
+        return self.transaction.preview(self._stored, self.suite.name).where(
+            lambda file: file.keys["source"] == self.source.label
+        )
 
     def _fill(self, writer: Writer, part: Part, columns: Columns) -> list[Reject]:
-        cleaner, pulled_at = RowCleaner(self.suite, self.source), clock.now()
+        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased)
         rejects: list[Reject] = []
+        pulled_at = clock.now()
         for row in part.read(columns):
             writer.keys["read"] += 1
             if isinstance(row, Reject):
@@ -93,29 +124,35 @@ class PartStore:
                     writer.keys["filtered"] += 1
                 else:
                     writer.add(cleaned | {"position": row.place, "first_pulled_at": pulled_at})
-        if len(rejects) > self.source.max_rejects * writer.keys["read"]:
-            listed = (f"  {part.name}:{r.place}: {r.reason}" for r in rejects[:_REJECTS_SHOWN])
-            raise InputError(
-                f"{len(rejects):,} of the {writer.keys['read']:,} rows of {part.name} cannot be "
-                f"read, which is over {self.source.max_rejects * 100:g}% (max_rejects). "
-                "Nothing was stored.\n" + "\n".join(listed)
-            )
+        self._n_read += writer.keys["read"]
+        self._rejects += [f"  {part.name}:{reject.place}: {reject.reason}" for reject in rejects]
         return rejects
+
+    def _check_rejects(self, name: str) -> None:
+        if len(self._rejects) > self.source.max_rejects * self._n_read:
+            raise InputError(
+                f"{len(self._rejects):,} of the {self._n_read:,} rows of {name} cannot be read, "
+                f"which is over {self.source.max_rejects * 100:g}% (max_rejects). "
+                "Nothing was stored.\n" + "\n".join(self._rejects[:_REJECTS_SHOWN])
+            )
+        self._n_read, self._rejects = 0, []
 
     def _check_for_renames(self, name: str, columns: Columns) -> None:
         """JSON may leave out an empty key. But one gone just as a new one appears was renamed."""
+        if columns.names and (lacking := columns.lacking(columns.required)):
+            raise columns.missing_column(name, lacking[0])
         if self._known and {digest(n, length=6) for n in columns.names} - self._known:
             for field in columns.lacking(columns.mapped):
-                if all(field in file.keys["found"] for file in self.stored.files if file.rows):
+                if all(field in file.keys["found"] for file in self._stored.files if file.rows):
                     raise columns.missing_column(name, field)
 
     def _keeping_first_pulls(self, part: str, fresh: Writer) -> Selection:
         """A row that is delivered again must not outrank an edit that came in between."""
         rows = fresh.close()
-        if not self.stored or "id" not in fresh.keys["found"]:
+        if not self._stored or not rows.n_rows or "id" not in fresh.keys["found"]:
             return rows
         kept = self._text_writer(part, fresh.keys)
-        with self.store.sql(fresh=rows, stored=self.stored) as database:
+        with self.store.sql(fresh=rows, stored=self._stored) as database:
             query = """
                 SELECT fresh.* REPLACE (coalesce(first, first_pulled_at) AS first_pulled_at)
                 FROM fresh LEFT JOIN (
@@ -128,22 +165,25 @@ class PartStore:
 
     def _place_again(self, part: str, keys: dict[str, Any]) -> None:
         writer = self._text_writer(part, keys)
-        for row in self._files(FEEDBACK_TEXT, part=part).rows():
+        for row in self._files(self._table, part=part).rows():
             input, context = as_input(row["input"]), as_structure(row["context"])
-            writer.add(row | placement(self.suite, input, context, row["time"]))
+            placed = placement(self.suite, input, context, row["time"])
+            writer.add(row | (placed if input is not None else {"day": placed["day"]}))
         self._replace(part, writer.close())
 
     def _replace(self, part: str, rows: Selection) -> None:
-        self.transaction.supersede(self._files(FEEDBACK_TEXT, part=part))
-        self.transaction.supersede(self._files(FEEDBACK, part=part))
-        self._write(FEEDBACK, part, rows.arrow(FEEDBACK.schema.names))
+        self.transaction.supersede(self._files(self._table, part=part))
+        if self._table is FEEDBACK_TEXT:
+            self.transaction.supersede(self._files(FEEDBACK, part=part))
+            self._write(FEEDBACK, part, rows.arrow(FEEDBACK.schema.names))
 
     def _text_writer(self, part: str, keys: dict[str, Any]) -> Writer:
         keys = keys | {"source": self.source.label, "part": part, "placed_by": self._placed_by}
-        return self.transaction.writer(FEEDBACK_TEXT, self.suite.name, heldout=True, **keys)
+        return self.transaction.writer(self._table, self.suite.name, heldout=True, **keys)
 
-    def _write(self, table: Table, part: str, rows: Rows) -> None:
-        self.transaction.write(table, self.suite.name, rows, source=self.source.label, part=part)
+    def _write(self, table: Table, part: str, rows: Rows, **keys: Any) -> None:
+        keys |= {"source": self.source.label, "part": part}
+        self.transaction.write(table, self.suite.name, rows, **keys)
 
     def _files(self, table: Table, **keys: Any) -> Selection:
         return self.store.select(table, self.suite.name, source=self.source.label, **keys)

@@ -3,15 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 import pyarrow as pa
 
 from regua.feedback.parts import PartStore
+from regua.feedback.rows import Reading
+from regua.feedback.sessions import sessions_part
 from regua.progress import Progress
 from regua.sources.base import Window
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.feedback import FEEDBACK, FEEDBACK_TEXT, LATEST_ROW, REJECTS
+from regua.store.tables.feedback import (
+    ERASURES,
+    FEEDBACK,
+    FEEDBACK_TEXT,
+    LATEST_ROW,
+    REJECTS,
+    TURNS,
+)
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 
@@ -27,6 +37,7 @@ class Pull:
     rejects: int
     in_window: pa.Table
     """The kept rows of the days asked for, without their text."""
+    texts: Selection
 
     def counts(self) -> dict[str, int]:
         return {name: count for name, count in vars(self).items() if isinstance(count, int)}
@@ -45,12 +56,17 @@ def pull(
     progress: Progress,
 ) -> Pull:
     def work(transaction: Transaction) -> Pull:
-        transaction.depends_on(suite.name, FEEDBACK, FEEDBACK_TEXT)
+        transaction.depends_on(suite.name, FEEDBACK, FEEDBACK_TEXT, TURNS, ERASURES)
         for source in suite.sources:
-            parts = PartStore(store, transaction, suite, source, progress)
-            for part in source.parts(suite.folder, window):
+            open_parts = partial(PartStore, store, transaction, suite, source, progress)
+            parts = open_parts(Reading.TURNS if source.unit == "session" else Reading.ROWS)
+            for part in source.parts(suite.folder, parts.days_due(window)):
                 parts.update(part)
-            parts.finish()
+            stored = parts.finish()
+            if source.unit == "session":
+                sessions = open_parts(Reading.SESSIONS)
+                sessions.update(sessions_part(store, stored))
+                sessions.finish()
         _set_aside_unnamed_sources(store, transaction, suite, progress)
         pulled = _count(store, transaction, suite, window, progress)
         validate(pulled)
@@ -108,11 +124,13 @@ def _count(
         progress.note(
             f"{rejects.n_rows:,} rows of {suite.name} cannot be read; see the rejects view."
         )
+    of_turns = rejects.where(lambda file: file.keys["reading"] == Reading.TURNS)
     return Pull(
-        read=sum(file.keys["read"] for file in texts.files),
+        read=sum(file.keys["read"] for file in texts.files) + of_turns.n_rows,
         kept=kept,
         repeats=rows.n_rows - kept,
         filtered=sum(file.keys["filtered"] for file in texts.files),
         rejects=rejects.n_rows,
         in_window=in_window,
+        texts=texts,
     )

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from datetime import date, datetime
+from enum import StrEnum
 from typing import Any
 
 from regua.errors import InputError
 from regua.feedback.keys import case_id
 from regua.files.rows import BadValueError
+from regua.files.times import read_time
 from regua.sources.base import WHERE_NAMES, Source
 from regua.sources.ratings import read_rating
-from regua.sources.times import read_time
+from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.suite.model import Suite
 from regua.values import (
     as_input,
@@ -20,23 +22,52 @@ from regua.values import (
     map_strings,
     stable_share,
     storable,
+    to_json,
     to_sorted_json,
 )
 
 MAX_ID_CHARS = 500
+_REDACTED = (
+    "input",
+    "context",
+    "output",
+    "transcript",
+    "expected",
+    "failure_mode",
+    "group",
+    "metadata",
+)
+_IDS = ("id", "session")
+
+
+class Reading(StrEnum):
+    """With `unit: session` a source is read twice: as turns, and then those as sessions."""
+
+    ROWS = "rows"
+    TURNS = "turns"
+    SESSIONS = "sessions"
 
 
 class RowCleaner:
-    """For the rows of one part, in order."""
+    """For the rows of one part, in order. `erased` holds the marks that purges left."""
 
-    def __init__(self, suite: Suite, source: Source) -> None:
-        self._suite, self._source = suite, source
+    def __init__(self, suite: Suite, source: Source, reading: Reading, erased: set[str]) -> None:
+        self._suite, self._source, self._reading, self._erased = suite, source, reading, erased
         self._copies: Counter[str] = Counter()
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any] | None:
-        """None if the source's `where` or `sample` leaves the row out."""
-        source, fields = self._source, self._read(values)
-        if source.condition and not self._is_wanted(fields):
+        """None if the row is filtered out."""
+        try:
+            return self._clean(self._read(values))
+        except TypeError:  # A database or a function can give bytes, or any object.
+            raise BadValueError("a value is not text, a number, a time or JSON") from None
+
+    def _clean(self, fields: dict[str, Any]) -> dict[str, Any] | None:
+        source, delivered = self._source, digest(fields["input"], fields["context"])
+        sifts = self._reading is not Reading.TURNS
+        if fields["input"] is None and (source.holds_traces or self._reading is Reading.SESSIONS):
+            return None
+        if sifts and source.condition and not self._is_wanted(fields):
             return None
         if fields["input"] is None:
             raise BadValueError("input is empty")
@@ -44,37 +75,59 @@ class RowCleaner:
             raise BadValueError(
                 "input is neither text nor chat messages; set fields.input to a path"
             )
-        row_hash = digest([fields[name] for name in sorted(fields)])
-        feedback_id = fields["id"] or self._made_up_id(row_hash, fields["time"])
-        if source.sample < 1 and stable_share("sample", feedback_id) >= source.sample:
+        row = self._row(fields, delivered)
+        feedback_id, text_id = row["feedback_id"], row["text_id"]
+        if sifts and source.sample < 1 and stable_share("sample", feedback_id) >= source.sample:
             return None
+        if self._erased and not self._erased.isdisjoint(
+            [delivered, text_id, f"{source.label}\n{feedback_id}", f"{feedback_id}\n{text_id}"]
+        ):
+            return row | FEEDBACK_TEXT.erased
+        return row
+
+    def _row(self, fields: dict[str, Any], text_id: str) -> dict[str, Any]:
+        redaction = self._suite.redact
+        fields["user"] = fields["user"] and user_hash(fields["user"])
+        if redaction and self._reading is not Reading.SESSIONS:
+            fields |= {name: redaction.apply(fields[name]) for name in _REDACTED}
+            # An id is often digits that only look like a phone's, and it has to stay joinable.
+            fields |= {n: redaction.apply(fields[n]) for n in _IDS if "@" in (fields[n] or "")}
+            text_id = digest(fields["input"], fields["context"])
+        row_hash = digest({name: value for name, value in fields.items() if value is not None})
         expected = fields["expected"]
         is_json = isinstance(expected, list | dict)
         return {
-            "feedback_id": feedback_id,
+            "feedback_id": fields["id"] or self._made_up_id(row_hash, fields["time"]),
             "time": fields["time"],
             "rating": fields["rating"],
             "input": as_text(fields["input"]),
             "context": None if fields["context"] is None else as_text(fields["context"]),
             "output": fields["output"],
+            "transcript": None if fields["transcript"] is None else to_json(fields["transcript"]),
             "expected": to_sorted_json(expected) if is_json else expected,
             "expected_is_json": is_json,
             "failure_mode": fields["failure_mode"],
             "group_id": fields["group"],
+            "session_id": fields["session"],
+            "user_hash": fields["user"],
             "metadata": to_sorted_json({k: v for k, v in fields["metadata"].items() if v}),
             "row_hash": row_hash,
-            "text_id": digest(fields["input"], fields["context"]),
+            "text_id": text_id,
             **placement(self._suite, fields["input"], fields["context"], fields["time"]),
         }
 
     def _read(self, values: dict[str, Any]) -> dict[str, Any]:
         source, values = self._source, map_strings(values, storable)
         fields: dict[str, Any] = dict.fromkeys(WHERE_NAMES)
-        for name in values.keys() & {"id", "failure_mode", "group"}:
+        for name in values.keys() & {"id", "failure_mode", "group", "session", "user"}:
             fields[name] = _tidy(values[name])
             if len(fields[name]) > MAX_ID_CHARS:
                 raise BadValueError(f"{name} is over {MAX_ID_CHARS} characters")
-        for name, read in (("input", as_input), ("context", as_structure)):
+        for name, read in (
+            ("input", as_input),
+            ("context", as_structure),
+            ("transcript", as_structure),
+        ):
             if name in values:
                 fields[name] = _text_unless_structured(read(values[name]))
         if "output" in values:
@@ -109,6 +162,11 @@ class RowCleaner:
             return row_hash
         self._copies[row_hash] += 1
         return f"{row_hash}-{self._copies[row_hash]}"
+
+
+def user_hash(user: str) -> str:
+    """A purge needs to recognise a user, and nothing needs to know who they are."""
+    return digest("user", user.strip().casefold())
 
 
 def placement(suite: Suite, input: Any, context: Any, time: datetime | None) -> dict[str, Any]:

@@ -18,7 +18,10 @@ from regua.suite.model import Suite
 def open_feedback(
     store: Store, suite: Suite, until: date = date.max, **others: Selection | pa.Table
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A database whose `feedback` has each row once, with its source's settings, up to a day."""
+    """A database whose `feedback` has each row once, with its source's settings, up to a day.
+
+    Rows whose text has been erased are left out.
+    """
     sources = pa.table(
         {
             "source": [source.label for source in suite.sources],
@@ -42,5 +45,5 @@ def open_feedback(
             CREATE VIEW feedback AS
             SELECT *, coalesce(time, day::TIMESTAMP) AS moment
             FROM stored ANTI JOIN losers USING (source, part, position) JOIN sources USING (source)
-            WHERE day <= DATE '{until.isoformat()}'""")
+            WHERE input IS NOT NULL AND day <= DATE '{until.isoformat()}'""")
         yield database

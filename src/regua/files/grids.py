@@ -120,16 +120,7 @@ def _records(
 def _below(
     header: list[str], rows: Iterable[Cells | Reject], name: str, columns: Columns
 ) -> Iterator[Row | Reject]:
-    columns.names.update(dict.fromkeys(header))
-    places = columns.locate(header)
-    present = {field for field, _, _ in places}
-    for field in columns.of_field:
-        if field not in present and field in columns.required | columns.mapped:
-            raise columns.missing_column(name, field)
-    for _, column, _ in places:
-        if header.count(column) > 1:
-            raise InputError(f'{name} has two columns named "{column}". Rename one.')
-    columns.found.update(field for field, _, path in places if not path)
+    columns.check_header(name, header)
     width = len(header)
     named = max(index for index, cell in enumerate(header) if cell) + 1
     for row in rows:

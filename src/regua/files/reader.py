@@ -1,15 +1,18 @@
 """Finds files by pattern or URL, and reads any of them into rows."""
 
 import glob
+import gzip
 import hashlib
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from tempfile import TemporaryFile
+from typing import IO, cast
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -23,6 +26,7 @@ from regua.files.text import not_text
 
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_VERSION_MARKS = ("ETag", "etag", "generation")
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,25 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Its bytes, unzipped. A fault while reading them names the file."""
-        compression = "gzip" if self.name.split("?")[0].lower().endswith(".gz") else None
+        is_zipped = self.name.split("?")[0].lower().endswith(".gz")
         try:
-            with self.filesystem.open(self.path, "rb", compression=compression) as stream:
-                yield stream
+            with self._seekable() as stream:
+                yield (
+                    cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb"))
+                    if is_zipped
+                    else stream
+                )
         except UnicodeError:
             raise not_text(self.name) from None
         except (OSError, EOFError, zlib.error) as error:
-            cause = secrets.Scrubber().error(str(error))
-            raise InputError(f"{self.name} cannot be read: {cause}") from None
+            raise _unreadable(self.name, error) from None
+
+    def stamp(self) -> str:
+        """Changes when its content does. A store's own mark spares us the download."""
+        with _remote_faults(self.name):
+            about = {} if self._is_local else self.filesystem.info(self.path)
+        marks = [str(about[name]) for name in _VERSION_MARKS if about.get(name)]
+        return marks[0] if marks else self.digest()
 
     def digest(self) -> str:
         hashed = hashlib.sha256()
@@ -77,13 +91,35 @@ class File:
         if columns.names and (lacking := columns.lacking(columns.required)):
             raise columns.missing_column(self.name, lacking[0])
 
+    @property
+    def _is_local(self) -> bool:
+        return isinstance(self.filesystem, LocalFileSystem)
 
-def find_files(pattern: str, folder: Path) -> list[File]:
+    @contextmanager
+    def _seekable(self) -> Iterator[IO[bytes]]:
+        with Path(self.path).open("rb") if self._is_local else TemporaryFile() as stream:
+            if not self._is_local:
+                with _remote_faults(self.name), self.filesystem.open(self.path, "rb") as remote:
+                    shutil.copyfileobj(remote, stream, 8 << 20)
+                stream.seek(0)
+            yield stream
+
+
+def require_files(pattern: str, folder: Path) -> list[File]:
+    if files := _find_files(pattern, folder):
+        return files
+    place = "" if "://" in secrets.expand(pattern) else f" in {folder}"
+    raise InputError(f'No file matches "{secrets.public_url(pattern)}"{place}.')
+
+
+def _find_files(pattern: str, folder: Path) -> list[File]:
     """The files that match, by name. Hidden files and Excel's lock files are not among them."""
     target = secrets.expand(pattern)
     if "://" in target:
-        filesystem, path = fsspec.url_to_fs(target, use_listings_cache=False)
-        paths = [path for path in filesystem.glob(path) if filesystem.isfile(path)]
+        with _remote_faults(secrets.public_url(pattern)):
+            filesystem, path = fsspec.url_to_fs(target, use_listings_cache=False)
+            found = filesystem.glob(path, detail=True)
+        paths = [path for path, about in found.items() if about["type"] == "file"]
         files = [
             File(secrets.public_url(filesystem.unstrip_protocol(path)), filesystem, path)
             for path in paths
@@ -102,3 +138,17 @@ def find_files(pattern: str, folder: Path) -> list[File]:
 
 def _glob(pattern: str, folder: Path) -> list[str]:
     return glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (it may be absolute)
+
+
+@contextmanager
+def _remote_faults(name: str) -> Iterator[None]:
+    """Each store's client has errors of its own."""
+    try:
+        yield
+    except Exception as error:
+        raise _unreadable(name, error) from None
+
+
+def _unreadable(name: str, error: Exception) -> InputError:
+    cause = secrets.Scrubber().error(str(error) or type(error).__name__)
+    return InputError(f"{name} cannot be read: {cause}")

@@ -45,13 +45,9 @@ def read_json(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | 
 
 def read_parquet(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:
     try:
-        file = pq.ParquetFile(stream)
-        columns.names.update(dict.fromkeys(file.schema_arrow.names))
+        file = pq.ParquetFile(stream, pre_buffer=False)
+        columns.check_header(name, file.schema_arrow.names)
         places = columns.locate(file.schema_arrow.names)
-        present = {field for field, _, _ in places}
-        for field in columns.of_field:
-            if field not in present and field in columns.required | columns.mapped:
-                raise columns.missing_column(name, field)
         batches = file.iter_batches(2048, columns=list({column for _, column, _ in places}))
         records = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
         for number, record in enumerate(records, start=1):

@@ -65,6 +65,19 @@ class Columns:
                 self._plans[names] = plan
         return plan
 
+    def check_header(self, file: str, header: list[str]) -> None:
+        """For a format that names its columns once, before any row."""
+        self.names.update(dict.fromkeys(header))
+        places = self.locate(header)
+        present = {name for name, _, _ in places}
+        for name in self.of_field:
+            if name not in present and name in self.required | self.mapped:
+                raise self.missing_column(file, name)
+        for _, column, _ in places:
+            if header.count(column) > 1:
+                raise InputError(f'{file} has two columns named "{column}". Rename one.')
+        self.found.update(name for name, _, path in places if not path)
+
     def row(self, place: int, record: Mapping[str, Any]) -> Row | Reject:
         if len(self.names) < 200:
             self.names.update(dict.fromkeys(record))
@@ -90,6 +103,19 @@ class Columns:
         return InputError(
             f'{file} has no column "{self.of_field[name]}". Its columns: {names}. Set {setting}.'
         )
+
+
+class WholeRows(Columns):
+    """Takes each record as it is, for a reader that knows its shape."""
+
+    def __init__(self) -> None:
+        super().__init__({}, frozenset())
+
+    def locate(self, names: Iterable[str]) -> list[tuple[str, str, list[str]]]:
+        return [(name, name, []) for name in names if name]
+
+    def row(self, place: int, record: Mapping[str, Any]) -> Row:
+        return Row(place, dict(record))
 
 
 def _named(wanted: str, names: Iterable[str]) -> str | None:

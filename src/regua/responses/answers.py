@@ -2,23 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import chain
 from typing import Any
 
 from regua.candidates.base import Answer
+from regua.progress import Progress
 from regua.responses.runs import Run, read_runs
 from regua.store.journal import Journal
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS, RESPONSES, RUNS, SPEND
+from regua.suite.model import Suite
 from regua.values import as_text, storable, to_json
 
 ANSWERING = "answers"
 
 
-def answer_columns(answer: Answer, scrub: Callable[[str], str] = str) -> dict[str, Any]:
+def asking_lock(store: Store, suite: str, progress: Progress) -> AbstractContextManager[None]:
+    """One asker a suite at a time: the next finds these answers, and what they cost."""
+    return store.lock(f"asking-{suite}", lambda: progress.note(f"Waiting for a run of {suite}."))
+
+
+def answer_columns(
+    suite: Suite, answer: Answer, scrub: Callable[[str], str] = str
+) -> dict[str, Any]:
+    if suite.redact:
+        parts = ("output", "context", "transcript", "outcome")
+        answer = replace(answer, **{n: suite.redacted(getattr(answer, n)) for n in parts})
     texts = {
         "output": answer.output,
         "context": None if answer.context is None else as_text(answer.context),

@@ -13,10 +13,12 @@ from regua.responses.caller import Caller, Tab
 from regua.responses.plan import Planned
 from regua.secrets import Scrubber
 from regua.store.journal import Journal
+from regua.suite.model import Suite
 from regua.values import storable
 
 
 async def ask_all(
+    suite: Suite,
     candidate: LiveCandidate,
     trials: Iterator[Planned],
     meter: Meter,
@@ -31,9 +33,9 @@ async def ask_all(
         record: dict[str, Any]
         try:
             answer = await caller.call(trial.request, tab)
-            record = answer_columns(answer, scrubber.answer)
+            record = answer_columns(suite, answer, scrubber.answer)
         except (CallError, StoppedError) as error:
-            record = {"error": scrubber.error(storable(str(error)))}
+            record = {"error": scrubber.error(suite.redacted(storable(str(error))))}
         except (TypeError, ValueError, RecursionError) as error:
             record = {"error": f"its answer cannot be stored: {error}"}
         if tab.calls:

@@ -18,8 +18,8 @@ from regua.candidates.base import (
 )
 from regua.responses.budget import Meter, StoppedError
 from regua.responses.estimate import Estimator
+from regua.statuses import MAX_RETRY_AFTER
 
-MAX_RETRY_AFTER = 300
 MAX_FAILURES_IN_A_ROW = 100
 BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF = 30

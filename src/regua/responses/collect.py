@@ -14,7 +14,13 @@ from regua.candidates.base import LiveCandidate
 from regua.candidates.recorded import RecordedCandidate
 from regua.errors import IncompleteError
 from regua.progress import Progress
-from regua.responses.answers import Reusable, commit_journals, open_journal, reusable_answers
+from regua.responses.answers import (
+    Reusable,
+    asking_lock,
+    commit_journals,
+    open_journal,
+    reusable_answers,
+)
 from regua.responses.asking import ask_all
 from regua.responses.budget import Meter, spent_today
 from regua.responses.plan import Planned, planned_trials, unanswered
@@ -46,10 +52,7 @@ def collect_responses(
 ) -> Collected:
     preflight(suite, [name])
     candidate = suite.candidate(name)
-    # One asker a suite at a time: the next finds these answers, and what they cost.
-    with store.lock(
-        f"asking-{suite.name}", lambda: progress.note(f"Waiting for another run of {suite.name}.")
-    ):
+    with asking_lock(store, suite.name, progress):
         commit_journals(store, suite.name)
         run = plan_run(store, suite, day, name, launch)
         cases = StoredCases(store, suite, run.dataset_version, run.split)
@@ -84,7 +87,7 @@ def _ask(
     progress: Progress,
 ) -> tuple[int, str | None]:
     reusable = reusable_answers(store, run)
-    plan = _tabulate(planned_trials(candidate, cases, run.trials))
+    plan = _tabulate(planned_trials(candidate, cases, suite))
     missing = {key for key in plan["key"].to_pylist() if key and key not in reusable.answer_ids}
     stopped = None
     if missing:
@@ -92,10 +95,10 @@ def _ask(
         usual = 0.0 if candidate.known_price() else own.usd / max(own.calls, 1)
         meter = Meter(suite.budget, spent_today(store, suite.name), usual)
         progress.start(f"{suite.name} {run.day} {run.candidate}", len(missing))
-        trials = unanswered(planned_trials(candidate, cases, run.trials), missing)
+        trials = unanswered(planned_trials(candidate, cases, suite), missing)
         try:
             with closing(open_journal(store, run)) as journal:
-                stopped = asyncio.run(ask_all(candidate, trials, meter, journal, progress))
+                stopped = asyncio.run(ask_all(suite, candidate, trials, meter, journal, progress))
         finally:
             progress.finish()
         commit_journals(store, suite.name)

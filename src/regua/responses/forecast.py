@@ -41,7 +41,7 @@ def forecast(
         if run.fresh_since:
             asked.clear()
         answered, estimator = reusable_answers(rehearsal, run).answer_ids, Estimator(candidate)
-        for trial in planned_trials(candidate, cases, run.trials):
+        for trial in planned_trials(candidate, cases, suite):
             if trial.key and trial.key not in answered and trial.key not in asked:
                 asked.add(trial.key)
                 total.calls += 1

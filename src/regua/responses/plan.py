@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regua.candidates.base import LiveCandidate
+from regua.suite.model import Suite
 from regua.usercode import describe
 from regua.values import digest
 from regua.versions.published import StoredCases
@@ -20,8 +21,10 @@ class Planned:
     """Why this case has no request."""
 
 
-def planned_trials(candidate: LiveCandidate, cases: StoredCases, trials: int) -> Iterator[Planned]:
-    identity = digest(candidate.identity(), length=32)
+def planned_trials(candidate: LiveCandidate, cases: StoredCases, suite: Suite) -> Iterator[Planned]:
+    # Answers are stored redacted, so one stored under other settings is another answer.
+    identity = digest(candidate.identity(), suite.redaction_fingerprint(), length=32)
+    trials = suite.trials
     for case_id, case in cases:
         try:
             request = candidate.request(case)

@@ -50,11 +50,13 @@ def _from_files(
     from_zero = any(recording.trial == 0 for recording in candidate.recordings())
     seen: Counter[str] = Counter()
     for recording in candidate.recordings():
-        case = case_id(recording.input, recording.context, suite.dedupe)
+        case = case_id(
+            suite.redacted(recording.input), suite.redacted(recording.context), suite.dedupe
+        )
         if case in planned and recording.answer:
             seen[case] += 1
             trial = seen[case] if recording.trial is None else recording.trial + from_zero
-            yield answer_columns(recording.answer) | {"case_id": case, "trial": trial}
+            yield answer_columns(suite, recording.answer) | {"case_id": case, "trial": trial}
 
 
 def _from_production(
@@ -63,7 +65,7 @@ def _from_production(
     """Each case's latest logged outputs up to the day's end, the latest being trial 1."""
     with open_feedback(store, suite, run.day, planned=cases.arrow()) as database:
         query = """
-            SELECT case_id, output, context, time AS asked_at, row_number() OVER (
+            SELECT case_id, output, context, transcript, time AS asked_at, row_number() OVER (
                 PARTITION BY case_id ORDER BY moment DESC, source, feedback_id) AS trial
             FROM feedback SEMI JOIN planned USING (case_id)
             WHERE output IS NOT NULL QUALIFY trial <= $1"""

@@ -84,7 +84,8 @@ def read_trials(
         rows = cases.take(positions[done : done + len(batch)]).to_pylist()
         done += len(batch)
         for case, response in zip(rows, batch.to_pylist(), strict=True):
-            yield case, response, to_trial(stored.case(case), expected_of(case), response)
+            if case["case_id"] is not None:  # Else it has been purged since it was asked.
+                yield case, response, to_trial(stored.case(case), expected_of(case), response)
 
 
 def _copy(store: Store, run: Run, launch_id: str) -> Run:

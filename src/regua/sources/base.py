@@ -1,24 +1,32 @@
 """What every kind of source shares: its settings, and what it hands to a pull."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
+from regua import clock
 from regua.files.rows import Columns, Reject, Row
+from regua.files.times import DateOrder
 from regua.settings import OneOrMore, Settings, Text
 from regua.sources.ratings import Scale
-from regua.sources.times import DateOrder
 from regua.templates import Expression
+from regua.traces.gather import Format, read_traces
+from regua.traces.langfuse import Scores
+from regua.traces.spans import Span
+from regua.values import digest
 
 Origin = Literal["production", "synthetic"]
 Split = Literal["dev", "heldout"]
+# These take effect when cases are merged, or only pace a pull, so a change needs no second read.
+_NOT_OF_ROWS = {"name", "curated", "origin", "split", "max_rejects"}
+_NOT_OF_ROWS |= {"public_key", "secret_key", "page_size", "rpm"}
 
 
 class Fields(Settings):
@@ -33,6 +41,9 @@ class Fields(Settings):
     expected: Text | None = "expected"
     failure_mode: Text | None = "failure_mode"
     group: Text | None = "group"
+    transcript: Text | None = "transcript"
+    user: Text | None = "user"
+    session: Text | None = "session"
 
 
 WHERE_NAMES = frozenset(Fields.model_fields) | {"metadata"}
@@ -54,12 +65,24 @@ class Part:
     stamp: str | None
     """Equal stamps promise equal rows, and spare a second read."""
     read: Callable[[Columns], Iterator[Row | Reject]]
+    day: date | None = None
+
+    @classmethod
+    def of_day(cls, day: date, read: Callable[[Columns], Iterator[Row | Reject]]) -> Self:
+        return cls(day.isoformat(), None, read, day)
+
+
+def bounds(day: date) -> tuple[datetime, datetime]:
+    """A UTC day's first moment, and the next day's."""
+    start = clock.midnight(day).replace(tzinfo=UTC)
+    return start, start + timedelta(days=1)
 
 
 class Source(Settings, ABC):
     name: Text | None = None
     fields: Fields = Fields()
     metadata: Annotated[list[Text], OneOrMore] = []
+    unit: Literal["trace", "session"] = "trace"
     curated: bool = False
     origin: Origin = "production"
     split: Split | None = None
@@ -75,18 +98,55 @@ class Source(Settings, ABC):
     def default_name(self) -> str: ...
 
     @abstractmethod
-    def parts(self, folder: Path, window: Window) -> Iterator[Part]:
+    def parts(self, folder: Path, days: Sequence[date]) -> Iterator[Part]:
         """Everything that holds rows of these days. It may hold others too."""
 
     @property
     def label(self) -> str:
         """What its stored rows are filed under."""
-        return self.name or self.default_name
+        name = self.name or self.default_name
+        return f"{name} (sessions)" if self.unit == "session" else name
+
+    @property
+    def holds_traces(self) -> bool:
+        """Then a row with no input is a trace of something else, such as a health check."""
+        return False
+
+    def code(self) -> Any:
+        """Hashes of the files that decide its rows."""
+        return None
+
+    def fingerprint(self) -> str:
+        settings = self.model_dump(mode="json", exclude=_NOT_OF_ROWS, exclude_defaults=True)
+        return digest(settings, self.code())
+
+    def trace_rows(
+        self,
+        records: Iterable[Row | Reject],
+        format: Format,
+        scores: Scores,
+        columns: Columns,
+        complete: Callable[[list[Span]], list[Span]] = list,
+    ) -> Iterator[Row | Reject]:
+        def scored(spans: list[Span]) -> list[Span]:
+            for span in (spans := complete(spans)):
+                # A verdict on a whole session says little about any one of its turns.
+                session = span.facts.get("session") if self.unit == "session" else None
+                for group, given in scores.facts(span.trace_id, session).items():
+                    span.facts[group] = span.facts.get(group, {}) | given
+            return spans
+
+        for trace in read_traces(records, format, scored):
+            yield trace if isinstance(trace, Reject) else columns.row(*trace)
 
     def columns(self) -> Columns:
         of_field = {name: column for name, column in self.fields if column is not None}
         of_field |= {f"metadata.{column}": column for column in self.metadata}
         named = {*self.fields.model_fields_set, *(f"metadata.{name}" for name in self.metadata)}
+        if self.unit == "session":
+            named.add("session")
+        else:
+            of_field.pop("session", None)
         mapped = frozenset(named & of_field.keys())
         return Columns(of_field, mapped & {"id", "time"} | {"input"}, mapped)
 

@@ -1,28 +1,69 @@
-"""Feedback in files."""
+"""Feedback in files: rows, or a tracing tool's export."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cache, partial
 from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
 
 from regua import secrets
 from regua.errors import InputError
-from regua.files.reader import find_files
-from regua.settings import Text
-from regua.sources.base import Part, Source, Window
+from regua.files.reader import File, require_files
+from regua.files.rows import Columns, Reject, Row, WholeRows
+from regua.settings import Text, at_key
+from regua.sources.base import Part, Source
+from regua.traces.gather import MISSHAPEN, Format
+from regua.traces.langfuse import Scores
+from regua.values import digest
 
 
 class FileSource(Source):
     file: Text
     sheet: Text | None = None
+    format: Format | None = None
+    scores: Text | None = None
 
     @property
     def default_name(self) -> str:
         return secrets.public_url(self.file)
 
-    def parts(self, folder: Path, window: Window) -> Iterator[Part]:
-        """Every file, whatever the window: only reading one tells which days it holds."""
-        files = find_files(self.file, folder)
-        if not files:
-            raise InputError(f'No file matches "{self.default_name}" in {folder}.')
-        for file in files:
-            yield Part(file.name, file.digest(), partial(file.rows, sheet=self.sheet))
+    @property
+    def holds_traces(self) -> bool:
+        return self.format is not None
+
+    def parts(self, folder: Path, days: Sequence[date]) -> Iterator[Part]:
+        """Every file, whatever the days: only reading one tells which days it holds."""
+        score_files = require_files(self.scores, folder) if self.scores else []
+        score_stamps = [file.stamp() for file in score_files]
+        scores = cache(partial(_read_scores, score_files))
+
+        def read(file: File, columns: Columns) -> Iterator[Row | Reject]:
+            if self.format is None:
+                return file.rows(columns, self.sheet)
+            records = file.rows(WholeRows(), self.sheet)
+            return self.trace_rows(records, self.format, scores(), columns)
+
+        for file in require_files(self.file, folder):
+            yield Part(file.name, digest(file.stamp(), score_stamps), partial(read, file))
+
+    @model_validator(mode="after")
+    def _scores_are_langfuses(self) -> Self:
+        if self.scores and self.format != "langfuse":
+            raise at_key("scores", "it needs format: langfuse")
+        return self
+
+
+def _read_scores(files: list[File]) -> Scores:
+    scores = Scores()
+    for file in files:
+        for row in file.rows(WholeRows()):
+            if isinstance(row, Reject):
+                raise InputError(f"{file.name}:{row.place}: {row.reason}.")
+            try:
+                for record in row.values.get("data", [row.values]):
+                    scores.add(record)
+            except MISSHAPEN:
+                raise InputError(f"{file.name}:{row.place}: this is not a score.") from None
+    return scores

@@ -2,6 +2,18 @@
 
 from typing import Annotated
 
-from regua.sources.file import FileSource
+from pydantic import Tag
 
-AnySource = Annotated[FileSource, "file"]
+from regua.settings import one_of_keys
+from regua.sources.file import FileSource
+from regua.sources.langfuse import LangfuseSource
+from regua.sources.python import PythonSource
+from regua.sources.sql import SqlSource
+
+AnySource = Annotated[
+    Annotated[FileSource, Tag("file")]
+    | Annotated[SqlSource, Tag("sql")]
+    | Annotated[LangfuseSource, Tag("langfuse")]
+    | Annotated[PythonSource, Tag("python")],
+    one_of_keys("a source", "file", "sql", "langfuse", "python"),
+]

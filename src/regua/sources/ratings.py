@@ -10,6 +10,7 @@ from regua.files.rows import BadValueError
 from regua.settings import Settings
 from regua.values import as_text
 
+BEST_FIRST = ("up", "neutral", "down", "escalated")
 _SPELLINGS = {
     "up": "👍 up thumbs_up thumb_up thumbsup upvote yes sim true verdadeiro 1 +1 good positive "
     "like positivo",

@@ -1,7 +1,10 @@
-"""Writes that survive a crash, and that no reader sees half of."""
+"""Writes that survive a crash and that no reader sees half of; locks that a crash releases."""
 
+import fcntl
 import os
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -32,3 +35,20 @@ def create(path: Path, text: str) -> bool:
         draft.unlink(missing_ok=True)
     sync(path.parent)
     return True
+
+
+@contextmanager
+def locked(
+    path: Path, *, shared: bool = False, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    descriptor = os.open(path, os.O_CREAT | os.O_RDONLY, 0o666)
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    try:
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(descriptor, kind)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,7 +1,8 @@
 """A table is declared once. Its Parquet files, its view and its reference page come from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -33,6 +34,8 @@ class Table:
 
     name: str
     columns: tuple[Column, ...]
+    erased: dict[str, Any] = field(default_factory=dict)
+    """The columns that may hold a person's text, and what erasing a row leaves in each."""
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -51,6 +54,7 @@ class Table:
         return tuple(by_name[name] for name in names)
 
 
+ERASED = "erased"
 SUITE = Column("suite", "VARCHAR", "The suite's folder name.")
 DAY = Column("day", "DATE", "The data's day, UTC.")
 CASE_ID = Column("case_id", "VARCHAR", "A hash of the case's duplicate key.")

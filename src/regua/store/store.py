@@ -3,18 +3,18 @@
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
 from regua import clock
 from regua.errors import InputError
+from regua.store import disk
 from regua.store.journal import Journal
 from regua.store.log import Log
 from regua.store.schema import Table
@@ -42,6 +42,7 @@ class Store:
             raise InputError("REGUA_STORE must be a folder: object stores are not supported.")
         self.root = Path(location).resolve()
         self._log = Log(self.root / "log")
+        self._alone_with: str | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -92,13 +93,20 @@ class Store:
     def transaction(self) -> Iterator[Transaction]:
         """Commits on leaving the block. After an error, the store is as it was."""
         self._prepare()
-        transaction = Transaction(self.root, self._log)
-        try:
-            yield transaction
-            transaction.commit()
-        except BaseException:
-            transaction.abandon()
-            raise
+        with ExitStack() as held:
+
+            @cache
+            def hold(suite: str) -> None:
+                if suite != self._alone_with:
+                    held.enter_context(disk.locked(self._writing_lock(suite), shared=True))
+
+            transaction = Transaction(self.root, self._log, hold)
+            try:
+                yield transaction
+                transaction.commit()
+            except BaseException:
+                transaction.abandon()
+                raise
 
     def update(self, work: Callable[[Transaction], T]) -> T:
         """Runs `work` in a transaction, and again each time that it loses a race."""
@@ -114,16 +122,19 @@ class Store:
     def lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Held by one process at a time. The system releases it when that process dies."""
         self._prepare()
-        lock = FileLock(self.root / "locks" / f"{name}.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            on_wait()
-            lock.acquire()
-        try:
+        with disk.locked(self.root / "locks" / f"{name}.lock", on_wait=on_wait):
             yield
-        finally:
-            lock.release()
+
+    @contextmanager
+    def alone(self, suite: str) -> Iterator[None]:
+        """Waits until no other process is writing this suite's files, and lets none begin."""
+        self._prepare()
+        with disk.locked(self._writing_lock(suite)):
+            self._alone_with = suite
+            try:
+                yield
+            finally:
+                self._alone_with = None
 
     def new_journal(self, suite: str, *, heldout: bool) -> Journal:
         return Journal(self._journal_folder(suite, heldout) / f"{uuid.uuid4().hex}.jsonl")
@@ -154,6 +165,28 @@ class Store:
         for path, superseded_at in self._log.superseded.items():
             if superseded_at <= limit:
                 (self.root / path).unlink(missing_ok=True)
+
+    def scrub(self, suite: str, *tables: Table) -> None:
+        """Deletes these tables' superseded files now. An open catalog that names one will fail."""
+        self._log.catch_up()
+        folders = {(table.name, suite) for table in tables}
+        for path in map(Path, self._log.superseded):
+            if path.parts[-3:-1] in folders:
+                (self.root / path).unlink(missing_ok=True)
+
+    def remove_leftovers(self, suite: str) -> None:
+        """Deletes what killed processes wrote and never committed."""
+        assert suite == self._alone_with
+        self._log.catch_up()
+        known = set(self._log.superseded).union(*self._log.live.values())
+        patterns = [f"{area}tables/*/{suite}/*" for area in ("", f"{HELDOUT_FOLDER}/")]
+        patterns += [f"{HELDOUT_FOLDER}/.{name}-*/**/*" for name in ("spill", "rehearsal")]
+        for file in [file for pattern in patterns for file in self.root.glob(pattern)]:
+            if file.is_file() and file.relative_to(self.root).as_posix() not in known:
+                file.unlink(missing_ok=True)
+
+    def _writing_lock(self, suite: str) -> Path:
+        return self.root / "locks" / f"writing-{suite}.lock"
 
     @cached_property
     def _engine(self) -> duckdb.DuckDBPyConnection:

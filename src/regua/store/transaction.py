@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -113,8 +113,9 @@ class Writer:
 
 
 class Transaction:
-    def __init__(self, root: Path, log: Log) -> None:
+    def __init__(self, root: Path, log: Log, before_writing: Callable[[str], None]) -> None:
         log.catch_up()
+        self._before_writing = before_writing
         self._root, self._log, self._began = root, log, log.head
         self._writers: list[Writer] = []
         self._superseded: dict[str, StoredFile] = {}
@@ -125,6 +126,7 @@ class Transaction:
         self._read.update((table.name, suite) for table in tables)
 
     def writer(self, table: Table, suite: str, *, heldout: bool = False, **keys: Any) -> Writer:
+        self._before_writing(suite)
         self._writers.append(Writer(self._root, table, suite, heldout, keys))
         return self._writers[-1]
 
@@ -134,6 +136,16 @@ class Transaction:
         writer = self.writer(table, suite, heldout=heldout, **keys)
         writer.extend(rows)
         return writer.close()
+
+    def rewrite(self, one: Selection, batches: Iterable[pa.RecordBatch]) -> None:
+        """Puts these rows, under the same keys, in the place of a selection's one file."""
+        [file] = one.files
+        writer = self.writer(one.table, file.suite, heldout=file.heldout)
+        writer.keys = file.keys
+        for batch in batches:
+            writer.extend(batch)
+        writer.close()
+        self.supersede(one)
 
     def supersede(self, selection: Selection) -> None:
         self._superseded.update((file.path, file) for file in selection.files)

@@ -21,8 +21,8 @@ class Visible:
 
     def in_use(self, table: Table) -> Selection:
         """Without the rows of sources that the suite no longer names."""
-        parts = {_part(file) for file in self._snapshot(feedback.FEEDBACK).files}
-        return self.all(table).where(lambda file: _part(file) in parts)
+        named = {_source(file) for file in self._snapshot(feedback.FEEDBACK).files}
+        return self.all(table).where(lambda file: _source(file) in named)
 
     def each_days_last(self, table: Table) -> Selection:
         files = self.all(table)
@@ -51,8 +51,8 @@ class Visible:
         return {file.keys["run_id"] for file in newest.values()}
 
 
-def _part(file: StoredFile) -> tuple[str, str, str]:
-    return file.suite, file.keys["source"], file.keys["part"]
+def _source(file: StoredFile) -> tuple[str, str]:
+    return file.suite, file.keys["source"]
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,7 @@ VIEWS = [
         heldout_only=True,
     ),
     View("rejects", feedback.REJECTS, "One row is a row that could not be read.", Visible.in_use),
+    View("erasures", feedback.ERASURES, "One row is a purge of one person's text."),
     View("dataset_versions", datasets.DATASET_VERSIONS, "One row is a dataset version."),
     View("datasets", datasets.DATASETS, "One row is a day's version.", Visible.each_days_last),
     View("history.datasets", datasets.DATASETS, "One row is a publication of a day's version."),

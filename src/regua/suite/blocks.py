@@ -1,10 +1,12 @@
 """The small blocks of suite.yaml."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from regua.settings import Settings, Text, matching
+
+Stage = Literal["feedback", "dataset"]
 
 
 class Budget(Settings):
@@ -33,6 +35,15 @@ class Family(Settings):
         ),
     ] = "input"
     threshold: float = Field(0.8, ge=0.3, le=1)
+
+
+class Expectation(Settings):
+    """One of Great Expectations', written as it writes them in JSON."""
+
+    type: Text
+    kwargs: dict[str, Any] = {}
+    on: Stage = "dataset"
+    warn: bool = False
 
 
 class Gate(Settings):

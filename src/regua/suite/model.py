@@ -1,7 +1,7 @@
 """suite.yaml, as a validated whole."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -23,9 +23,10 @@ from regua.checks.kinds import AnyCheck
 from regua.errors import InputError, suggest
 from regua.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
 from regua.sources.kinds import AnySource
-from regua.suite.blocks import Budget, Family, Gate
+from regua.suite.blocks import Budget, Expectation, Family, Gate
+from regua.suite.redaction import Redaction
 from regua.templates import CASE_NAMES, Template
-from regua.values import digest
+from regua.values import digest, strings_in
 
 Dedupe = Literal["folded", "exact", "input"]
 Required = Literal["expected", "context", "failure_mode"]
@@ -39,6 +40,9 @@ class Suite(Settings):
     reread_days: int = Field(3, ge=0, le=366)
     sources: Annotated[list[AnySource], OneOrMore, Field(min_length=1)]
 
+    redact: Redaction | None = None
+    retention: int | None = Field(None, ge=1, le=36_500)
+    expectations: dict[Name, Expectation] = {}
     dedupe: Dedupe = "folded"
     family: Family = Family()
     heldout: float = Field(0.2, ge=0, lt=1)
@@ -77,6 +81,16 @@ class Suite(Settings):
     def metadata_names(self) -> list[str]:
         return list(dict.fromkeys(name for source in self.sources for name in source.metadata))
 
+    @property
+    def last_expired_day(self) -> date | None:
+        return clock.today() - timedelta(days=self.retention + 1) if self.retention else None
+
+    def redacted(self, value: Any) -> Any:
+        return self.redact.apply(value) if self.redact else value
+
+    def redaction_fingerprint(self) -> str | None:
+        return self.redact.fingerprint() if self.redact else None
+
     def checks_fingerprint(self) -> str:
         return digest({name: check.fingerprint() for name, check in self.checks.items()})
 
@@ -113,10 +127,17 @@ class Suite(Settings):
         added = ModelCandidate.model_validate(settings | {"model": model})
         return self.changed(candidates={**self.candidates, model: added})
 
-    @field_validator("candidates", "checks", mode="before")
+    @field_validator("candidates", "checks", "expectations", mode="before")
     @classmethod
     def _may_be_left_empty(cls, block: Any) -> Any:
         return {} if block is None else block
+
+    @field_validator("redact", mode="before")
+    @classmethod
+    def _may_be_short(cls, redact: Any) -> Any:
+        if isinstance(redact, bool):
+            return {} if redact else None
+        return {"kinds": redact} if isinstance(redact, list | str) else redact
 
     @field_validator("start", mode="before")
     @classmethod
@@ -126,7 +147,7 @@ class Suite(Settings):
         except ValueError:
             raise ValueError("write the day as 2026-09-01") from None
 
-    @field_validator("max_age", mode="before")
+    @field_validator("max_age", "retention", mode="before")
     @classmethod
     def _in_days(cls, age: Any) -> Any:
         return re.sub(r"\s*d(ays?)?$", "", age) if isinstance(age, str) else age
@@ -162,6 +183,11 @@ class Suite(Settings):
                 raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
         if self.checks and not any(check.weight for check in self.checks.values()):
             raise at_key("checks", "every weight is 0")
+        for name, check in self.checks.items():
+            texts = strings_in(getattr(check, "value", None))
+            if self.redact and any(map(self.redact.finds_in, texts)):
+                advice = "redact would replace this in every answer; list it under redact.keep"
+                raise at_key(("checks", name, "value"), advice)
         if self.model_prompt:
             with reported_at("model_prompt"):
                 if not Template(self.model_prompt, CASE_NAMES).reads:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from regua.cases.merge import merge_cases
 from regua.cases.near import components
-from regua.cases.sides import DEV, HELDOUT, WITHHELD, ledger
+from regua.cases.sides import DEV, HELDOUT, WITHHELD, is_dominant, ledger
 from regua.errors import IncompleteError
 from regua.store.store import Store
 from regua.store.transaction import ConflictError
@@ -59,6 +59,16 @@ class Dataset:
     def summary(self) -> dict[str, Any]:
         left_out = {"n_retired": self.n_retired, "n_over_limits": self.n_over_limits}
         return {"dataset_version": self.version} | self.counts() | left_out
+
+    def dominance(self, suite: str) -> list[str]:
+        """A family can grow to swallow the set long after the first split."""
+        largest, total = max(Counter(self.cases["family_id"].to_pylist()).values()), len(self.cases)
+        if not is_dominant(largest, total):
+            return []
+        return [
+            f"{largest:,} of the {total:,} cases of {suite} are one family, so intervals are wide. "
+            "Check family.field, family.threshold and fields.group."
+        ]
 
     def emptiness(self, suite: str) -> IncompleteError:
         """Why there is nothing to publish."""

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from regua import clock
 from regua.cases.sides import DEV, assign_sides
+from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.store.schema import Table
 from regua.store.store import Store
@@ -30,6 +31,9 @@ from regua.versions.published import days_versions
 def publish_dataset(
     store: Store, suite: Suite, day: date, validate: Callable[[Dataset], None], progress: Progress
 ) -> Dataset:
+    if day <= (suite.last_expired_day or date.min):
+        raise IncompleteError(f"{suite.name} cannot build {day}: its feedback is past retention.")
+
     def work(transaction: Transaction) -> Dataset:
         transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, LABELS, RETIREMENTS)
         assign_sides(store, suite, progress)

@@ -1,7 +1,7 @@
 """Finds published versions, and reads their cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -44,19 +44,23 @@ def case_files(store: Store, suite: str, version: str, split: str) -> Selection:
 
 
 class StoredCases:
-    """One side of a version."""
+    """One side of a version, without the cases that have been purged from it."""
 
     def __init__(self, store: Store, suite: Suite, version: str, split: str) -> None:
         self.files = case_files(store, suite.name, version, split)
         self._split, self._no_metadata = split, dict.fromkeys(suite.metadata_names)
 
     def rows(self, *columns: str) -> Iterator[dict[str, Any]]:
-        rows = self.files.rows(["split", "case_id", *columns])
-        return (row for row in rows if row["split"] == self._split)
+        return (row for batch in self._batches(columns) for row in batch.to_pylist())
 
     def arrow(self, *columns: str) -> pa.Table:
-        table = self.files.arrow(["split", "case_id", *columns])
-        return table.filter(pc.field("split") == self._split).combine_chunks()
+        schema = pa.schema(CASES.schema.field(name) for name in ("case_id", *columns))
+        return pa.Table.from_batches(self._batches(columns), schema).combine_chunks()
+
+    def _batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        wanted = (pc.field("split") == self._split) & pc.field("input").is_valid()
+        for batch in self.files.batches(list({"split", "input", "case_id", *columns})):
+            yield from pa.table(batch).filter(wanted).select(["case_id", *columns]).to_batches()
 
     def __iter__(self) -> Iterator[tuple[str, Case]]:
         for row in self.rows("input", "context", "metadata"):

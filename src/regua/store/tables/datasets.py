@@ -1,6 +1,6 @@
 """Cases, their sides, what people decided about them, and dataset versions."""
 
-from regua.store.schema import CASE_ID, DAY, SUITE, VERSION, Column, Table
+from regua.store.schema import CASE_ID, DAY, ERASED, SUITE, VERSION, Column, Table
 
 SIDES = Table(
     "sides",
@@ -14,10 +14,14 @@ SIDES = Table(
         Column("words", "VARCHAR"),
         Column("assigned_at", "TIMESTAMP"),
     ),
+    erased={"words": ""},
 )
 
 # A source row or a group that a case has had. Cases that share one are relatives.
 LINKS = Table("links", (SUITE, CASE_ID, Column("link", "VARCHAR")))
+# A group may be a person's address, so a link is only a hash.
+ROW_LINK = "md5('row' || chr(10) || source || chr(10) || feedback_id)"
+GROUP_LINK = "md5('group' || chr(10) || group_id)"
 
 _DECISION = (
     SUITE,
@@ -34,6 +38,7 @@ LABELS = Table(
         Column("expected", "VARCHAR", "The right answer."),
         Column("failure_mode", "VARCHAR", "What goes wrong on this case."),
     ),
+    erased={"expected": None},
 )
 
 RETIREMENTS = Table(
@@ -43,6 +48,7 @@ RETIREMENTS = Table(
         Column("retired", "BOOLEAN", "False when the case was brought back."),
         Column("reason", "VARCHAR", "Why."),
     ),
+    erased={"reason": ERASED},
 )
 
 CASES = Table(
@@ -53,7 +59,7 @@ CASES = Table(
         Column("split", "VARCHAR", "dev; in the held-out catalog, also heldout or withheld."),
         CASE_ID,
         Column("family_id", "VARCHAR", "Shared by near-duplicates and by the cases of one group."),
-        Column("input", "VARCHAR", "Text, or chat messages as JSON."),
+        Column("input", "VARCHAR", "Text, or chat messages as JSON. NULL once purged."),
         Column("context", "VARCHAR", "Text or JSON."),
         Column("expected", "VARCHAR", "The label."),
         Column("expected_is_json", "BOOLEAN"),
@@ -67,6 +73,7 @@ CASES = Table(
         Column("metadata", "JSON", "From its earliest row."),
         Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
     ),
+    erased=dict.fromkeys(["input", "context", "expected", "metadata"]),
 )
 
 AWAITING_REVIEW = Table(
@@ -77,6 +84,7 @@ AWAITING_REVIEW = Table(
         *CASES.pick("split", "case_id", "input", "context", "rating", "occurrences", "metadata"),
         Column("reason", "VARCHAR", "What a reviewer has to settle."),
     ),
+    erased=dict.fromkeys(["input", "context", "metadata"]),
 )
 
 _COUNTS = (
@@ -118,4 +126,5 @@ HELDOUT_LOG = Table(
         Column("detail", "VARCHAR", "What was looked at."),
         Column("reason", "VARCHAR", "What they gave as --reason."),
     ),
+    erased={"reason": ERASED},
 )

@@ -27,6 +27,7 @@ FEEDBACK_TEXT = Table(
         Column("input", "VARCHAR", "What the user said: text, or chat messages as JSON."),
         Column("context", "VARCHAR", "What the product knew: text or JSON."),
         Column("output", "VARCHAR", "What production answered."),
+        Column("transcript", "JSON", "Production's messages and tool calls."),
         Column("expected", "VARCHAR", "The source's label."),
         Column("expected_is_json", "BOOLEAN"),
         Column("failure_mode", "VARCHAR", "The source's name for what went wrong."),
@@ -35,6 +36,27 @@ FEEDBACK_TEXT = Table(
         Column("row_hash", "VARCHAR"),
         # A hash of the input and context as delivered. It outlives a change to `dedupe`.
         Column("text_id", "VARCHAR"),
+        Column("session_id", "VARCHAR"),
+        Column("user_hash", "VARCHAR"),
+    ),
+    erased=dict.fromkeys(["input", "context", "output", "transcript", "expected", "metadata"])
+    | dict.fromkeys(["group_id", "text_id", "user_hash"]),
+)
+
+# The rows of a source with `unit: session`, from which its feedback is made.
+TURNS = Table("turns", FEEDBACK_TEXT.columns, FEEDBACK_TEXT.erased)
+
+ERASURES = Table(
+    "erasures",
+    (
+        SUITE,
+        Column("erased_at", "TIMESTAMP", "When, UTC."),
+        Column("erased_by", "VARCHAR", "Who ran the purge."),
+        Column("reason", "VARCHAR", "What they gave as --reason."),
+        Column("feedback_ids", "VARCHAR[]", "The source rows that lost their text."),
+        Column("case_ids", "VARCHAR[]", "The cases that nobody else had written too."),
+        # What a pull recognises these rows by, if a source delivers them again.
+        Column("marks", "VARCHAR[]"),
     ),
 )
 

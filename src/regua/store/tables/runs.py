@@ -1,6 +1,6 @@
 """Runs, from the answers that were paid for to the rates."""
 
-from regua.store.schema import CASE_ID, DAY, SPLIT, SUITE, VERSION, Column, Table
+from regua.store.schema import CASE_ID, DAY, ERASED, SPLIT, SUITE, VERSION, Column, Table
 from regua.store.tables.datasets import CASES
 
 _CANDIDATE = Column("candidate", "VARCHAR", "Its name in suite.yaml.")
@@ -41,10 +41,11 @@ ANSWER = (
     Column("asked_at", "TIMESTAMP", "When the candidate answered, UTC."),
 )
 _ANSWER_ID = Column("answer_id", "VARCHAR")
+_NO_ANSWER = dict.fromkeys(["output", "context", "transcript", "outcome"]) | {"error": ERASED}
 _REQUEST_KEY = Column("request_key", "VARCHAR")
 
 # Everything that was ever asked, whether or not its run finished.
-ANSWERS = Table("answers", (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER))
+ANSWERS = Table("answers", (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER), _NO_ANSWER)
 
 SPEND = Table(
     "spend",
@@ -70,6 +71,7 @@ RESPONSES = Table(
         Column("missing", "BOOLEAN"),
         _ANSWER_ID,
     ),
+    erased=_NO_ANSWER | {"missing": True},
 )
 
 SCORES = Table(
@@ -85,6 +87,7 @@ SCORES = Table(
         _FINGERPRINT,
         Column("check_fingerprint", "VARCHAR", "A hash of the check's settings and code."),
     ),
+    erased={"reason": None},
 )
 
 TRIALS = Table(
@@ -147,6 +150,7 @@ SLICES = Table(
         _ORIGIN,
         *_RATE,
     ),
+    erased={"value": ERASED},
 )
 
 RELIABILITY = Table(

@@ -1,0 +1,91 @@
+"""Erases one person's text from every file of a suite."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regua import clock
+from regua.errors import InputError
+from regua.privacy.erase import among, erase, text_columns
+from regua.privacy.person import Footprint, Person, find_footprint
+from regua.progress import Progress
+from regua.responses.answers import asking_lock, commit_journals
+from regua.store.catalog import refresh_catalogs
+from regua.store.log import StoredFile
+from regua.store.looks import who
+from regua.store.schema import Table
+from regua.store.store import Store
+from regua.store.tables import every_table
+from regua.store.tables.datasets import AWAITING_REVIEW
+from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT, TURNS
+from regua.store.tables.runs import RESPONSES, SCORES, SLICES
+from regua.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class Purged:
+    n_rows: int
+    n_cases: int
+    n_shared: int
+    """Cases that other people wrote too, and that so stay in the set."""
+    by_table: dict[str, int]
+
+
+def purge(store: Store, suite: Suite, person: Person, reason: str, progress: Progress) -> Purged:
+    needles = person.needles(suite)
+    if not reason.strip() or any(
+        text.lower() in reason.lower() for text in (*needles, *person.users)
+    ):
+        raise InputError("Give a --reason that does not name the person: it is kept for ever.")
+    tables = [table for table in every_table() if table.erased]
+    with asking_lock(store, suite.name, progress), store.alone(suite.name):
+        commit_journals(store, suite.name)
+        found = find_footprint(store, suite, person)
+        with store.transaction() as transaction:
+            erased = {
+                table.name: erase(
+                    transaction,
+                    store.select(table, suite.name),
+                    partial(_is_theirs, table, found, needles),
+                )
+                for table in tables
+            }
+            erased = {name: rows for name, rows in erased.items() if rows}
+            own = len(found.own_cases)
+            purged = Purged(len(found.rows), own, len(found.cases) - own, erased)
+            record = vars(purged) | {"erased_at": clock.now(), "erased_by": who(), "reason": reason}
+            record |= {"case_ids": sorted(found.own_cases), "marks": sorted(found.marks)}
+            record |= {"feedback_ids": sorted({row.split("\n", 1)[1] for row in found.rows})}
+            if erased:
+                transaction.write(ERASURES, suite.name, [record])
+        # Also when nothing was found: an earlier purge may have been killed before this point.
+        store.scrub(suite.name, *tables)
+        store.remove_leftovers(suite.name)
+    refresh_catalogs(store)
+    return purged
+
+
+def _is_theirs(
+    table: Table, found: Footprint, needles: list[str], file: StoredFile, rows: pa.RecordBatch
+) -> pa.Array:
+    signs = [
+        pc.match_substring(pc.utf8_lower(rows[name]), needle)
+        for name in text_columns(table)
+        for needle in needles
+    ]
+    if table in (FEEDBACK_TEXT, TURNS):
+        keys = pc.binary_join_element_wise(rows["source"], rows["feedback_id"], "\n")
+        signs.append(among(keys, found.rows))
+    elif table is SLICES:
+        is_metadata = pc.starts_with(rows["dimension"], "metadata.")
+        signs.append(pc.and_(is_metadata, among(rows["value"], found.metadata_values)))
+    elif "case_id" in table.schema.names:
+        own = found.in_versions.get(file.keys.get("dataset_version", ""), set())
+        # These may quote what production answered to this person, or their row's metadata.
+        quotes_rows = table in (SCORES, AWAITING_REVIEW)
+        signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
+        if table is RESPONSES:
+            signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))
+    return reduce(pc.or_kleene, signs, pa.repeat(False, len(rows)))

@@ -1,0 +1,1 @@
+"""Turns what tracing tools export into one conversation a trace."""

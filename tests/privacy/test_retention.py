@@ -1,0 +1,26 @@
+from regua.cases import decisions
+from tests.support.lab import day
+
+
+def test_old_raw_text_goes_but_for_what_people_chose_and_what_was_published(lab):
+    old = {"time": day(20), "output": "a raw reply"}
+    rows = [old | {"input": text, "expected": "a"} for text in ("published", "reviewed")]
+    rows += [
+        old | {"input": "never labelled"},
+        {"input": "recent", "time": day(10), "expected": "a"},
+    ]
+    lab.write("chosen.jsonl", [{"input": "curated", "time": day(20), "expected": "a"}])
+    sources = [{"file": "rows.jsonl"}, {"file": "chosen.jsonl", "curated": True}]
+    first = lab.configure(rows, sources=sources, require=["expected"]).cases(day(15))
+    decisions.label(lab.store, lab.suite, first["reviewed"]["case_id"], "b", None)
+
+    lab.configure(retention="10 days").regua("run")
+    kept = {"reviewed", "recent", "curated"}
+    assert set(lab.column("SELECT input FROM latest_cases")) == kept
+    assert set(lab.column("SELECT input FROM feedback_text", heldout=True)) == kept | {None}
+    assert "published" in lab.column("SELECT input FROM cases")
+    assert "never labelled" not in lab.stored_text()
+    assert lab.column("SELECT count(*) FROM feedback") == [5]
+
+    lab.regua("backfill", "demo", "--from", day(15), "--to", day(15))
+    assert lab.column(f"SELECT n_dev FROM datasets WHERE day = '{day(15)}'") == [3]

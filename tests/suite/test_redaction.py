@@ -1,0 +1,96 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regua.errors import InputError
+from regua.suite.redaction import Redaction
+from tests.support.lab import EQUALS, counts
+
+SPELLINGS = {
+    "email": ["ana.souza@example.com", "Ana.Souza@EXAMPLE.com"],
+    "card": ["4111111111111111", "4111 1111 1111 1111", "4111-1111-1111-1111"],
+    "cpf": ["529.982.247-25", "52998224725"],
+    "phone": ["+55 11 96123-4567", "(11) 96123-4567", "+5511961234567"],
+}
+VALUES = [value for values in SPELLINGS.values() for value in values]
+redact = Redaction().apply
+
+
+@pytest.mark.parametrize("kind", SPELLINGS)
+def test_every_spelling_of_a_value_gets_one_stand_in(kind):
+    [text] = {redact(f"it is {value}.") for value in SPELLINGS[kind]}
+    assert re.fullmatch(rf"it is <{kind}_[a-z]{{8}}>\.", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order 4111111111111112",
+        "CPF 529.982.247-26",
+        "on 2026-09-13 15:00",
+        "R$ 1.234,50",
+        "a@b",
+        "007",
+    ],
+)
+def test_what_does_not_validate_stays(text):
+    assert redact(text) == text
+
+
+def test_a_card_is_found_beside_other_numbers():
+    assert re.fullmatch(r"120 <card_\w+> 12/28 123", redact("120 4111 1111 1111 1111 12/28 123"))
+
+
+def test_json_stays_json():
+    text = json.dumps({"card": 4111111111111111, "note": "to:\nana.souza@example.com", "n": 1})
+    assert json.loads(redact(text)) == {
+        "card": redact("4111111111111111"),
+        "note": f"to:\n{redact('ana.souza@example.com')}",
+        "n": 1,
+    }
+
+
+@given(st.lists(st.sampled_from([*VALUES, "olá", "order 12,", "<b>", "🙏"]), max_size=8))
+def test_no_value_survives_and_redacting_twice_changes_nothing(words):
+    once = redact(" and ".join(words))
+    assert once == " and ".join(map(redact, words)) == redact(once)
+    assert not any(value in once for value in VALUES)
+
+
+def test_patterns_keep_and_key(monkeypatch):
+    monkeypatch.setenv("REDACT_KEY", "pepper")
+    own = Redaction(patterns={"order": r"PED-\d+"}, keep=["Help@example.com"], key="${REDACT_KEY}")
+    assert re.fullmatch(r"<order_\w+> help@example\.com", own.apply("PED-1 help@example.com"))
+    assert own.apply(VALUES[0]) not in (VALUES[0], redact(VALUES[0]))
+
+
+def test_nothing_raw_is_stored_or_sent_and_checks_still_work(lab, server):
+    ana, bob = "ana.souza@example.com", "bob@example.com"
+    row = {"id": ana, "input": f"I am {ana}, card {VALUES[2]}", "context": {"cpf": VALUES[5]}}
+    row |= {"output": ana, "expected": ana.upper(), "group": ana, "user": ana, "phone": VALUES[7]}
+    lab.write("right.jsonl", [row])
+    lab.write("wrong.jsonl", [row | {"output": bob}])
+    server.reply = lambda _: ana  # As a system that looks its customer up would.
+    recorded = {name: {"recorded": f"{name}.jsonl"} for name in ("right", "wrong")}
+    lab.configure(
+        [row],
+        redact=True,
+        sources=[{"file": "rows.jsonl", "metadata": ["phone"]}],
+        candidates={"app": {"http": server.url, "output": "choices.0.message.content"}}
+        | {"live": {"recorded": "production"}, **recorded},
+        checks=EQUALS,
+    )
+    verdicts = [counts(lab.evaluate(name))[:2] for name in lab.suite.candidates]
+    assert verdicts == [(1, 0), (1, 0), (1, 0), (0, 1)]
+    everything = (lab.stored_text() + str(server.requests)).lower()
+    assert not [value for value in (*VALUES, bob) if value.lower() in everything]
+
+
+def test_a_check_that_redaction_would_blind_is_refused(lab):
+    lab.configure(redact=["email"], checks={"a": {"type": "contains", "value": "help@example.com"}})
+    with pytest.raises(InputError, match=r"redact\.keep"):
+        _ = lab.suite
+    assert lab.configure(redact={"keep": "help@example.com"}).suite.checks
