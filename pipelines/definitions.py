@@ -9,7 +9,7 @@ from regua.assets.wiring import asset_key
 from regua.errors import InputError
 from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
 from regua.pipelines.resources import LoggedProgress, StoreResource
-from regua.pipelines.schedules import dataset_schedule, eval_sensor
+from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
 from regua.suite.model import Suite
 from regua.suite.project import Project, identifier
 from regua.values import digest
@@ -38,11 +38,13 @@ def definitions(folder: str | Path) -> dg.Definitions:
 
 def _of_suite(suite: Suite) -> dg.Definitions:
     build, evaluate = dataset_job(suite), eval_job(suite) if suite.candidates else None
+    jobs = [build, evaluate] if evaluate else [build]
+    sensors = [eval_sensor(suite, evaluate)] if suite.schedule and evaluate else []
     return dg.Definitions(
         assets=suite_assets(suite),
-        jobs=[build, evaluate] if evaluate else [build],
+        jobs=jobs,
         schedules=[dataset_schedule(suite, suite.schedule, build)] if suite.schedule else [],
-        sensors=[eval_sensor(suite, evaluate)] if suite.schedule and evaluate else [],
+        sensors=sensors + ([failure_sensor(suite, jobs)] if suite.notify else []),
     )
 
 

@@ -49,7 +49,7 @@ class Launcher:
         return self._materialize(["cases", "dataset"], partition_key=day.isoformat())
 
     def evaluate(self, day: date, candidate: str, launch: Launch) -> dict[str, Any]:
-        """Returns the run's row of `results`, whether or not its trials were resolved."""
+        """Returns the run's row of `results`, resolved or not, with its gate and health."""
         asking = Asking(
             heldout=launch.split != "dev",
             reason=launch.reason,
@@ -66,7 +66,8 @@ class Launcher:
             partition_key=eval_partition(day, candidate),
             tags=tags,
         )
-        return next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
+        result = next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
+        return result | {"gate": metadata.get("gate"), "health": metadata.get("health", {})}
 
     def _materialize(
         self,

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from typing import Any, Protocol
 
 from regua import clock
+from regua.decide.experiments import killed_before
 from regua.errors import IncompleteError, ReguaError
 from regua.feedback.pull import pull, window_for
 from regua.privacy.retention import expire_feedback
@@ -17,6 +18,7 @@ from regua.responses.runs import Launch
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.versions.build import Dataset
+from regua.versions.looks import require_allowance
 from regua.versions.publish import publish_dataset
 from regua.versions.published import days_versions, resolve_version
 
@@ -67,7 +69,9 @@ class _Builder(Protocol):
 
 
 def execute(store: Store, suite: Suite, order: Order, outcome: Outcome, progress: Progress) -> None:
-    suite, names = _prepare(suite, order, progress)
+    suite, names = _prepare(store, suite, order, progress)
+    if order.heldout:
+        require_allowance(store, suite, order.reason)
     from regua.pipelines.launcher import Launcher  # Only now: a mistake should be told at once.
 
     with closing(Launcher(store, suite, progress)) as launcher:
@@ -84,26 +88,37 @@ def execute(store: Store, suite: Suite, order: Order, outcome: Outcome, progress
                     names.remove(name)
 
 
+def build_today(store: Store, suite: Suite, progress: Progress) -> None:
+    """Pulls and publishes, and evaluates nothing."""
+    today, outcome = clock.today(), Outcome(suite.name)
+    execute(store, suite.changed(candidates={}), Order(today, today), outcome, progress)
+    for error in outcome.errors:
+        raise error
+
+
 def rehearse(
     store: Store, suite: Suite, order: Order, outcome: Outcome, progress: Progress
 ) -> None:
     """Builds the datasets in a copy of the store, and counts the calls that they would need."""
-    suite, names = _prepare(suite, order, progress)
+    suite, names = _prepare(store, suite, order, progress)
     with store.rehearsal() as copy:
         versions = _versions(copy, suite, order, _Rehearsal(copy, suite, progress), outcome)
         launches = {day: order.launch(version) for day, version in versions.items()}
         outcome.forecasts += [forecast(copy, suite, name, launches) for name in names]
 
 
-def _prepare(suite: Suite, order: Order, progress: Progress) -> tuple[Suite, list[str]]:
+def _prepare(
+    store: Store, suite: Suite, order: Order, progress: Progress
+) -> tuple[Suite, list[str]]:
     suite.check_day(order.first)
     suite.check_day(order.last)
     for model in order.models:
         suite = suite.with_model(model)
     names = list(dict.fromkeys([*(order.candidates or suite.candidates), *order.models]))
-    for note in preflight(suite, names):
+    notes = preflight(suite, names)
+    for note in notes + [line for name in names for line in killed_before(store, suite, name)]:
         progress.note(note)
-    return suite, names
+    return suite, suite.baseline_first(names)
 
 
 def _versions(

@@ -8,6 +8,9 @@ import dagster as dg
 from regua import clock
 from regua.assets.responses import BEGAN_TAG, VERSION_TAG
 from regua.assets.wiring import asset_key, eval_partition
+from regua.decide.notify import report_failure
+from regua.pipelines.resources import LoggedProgress
+from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 
@@ -52,7 +55,7 @@ def eval_sensor(suite: Suite, job: Any) -> dg.SensorDefinition:
             if run.run_id == context.cursor:
                 continue
             for day, version in _published(context.instance, suite, run.run_id):
-                for candidate in suite.candidates:
+                for candidate in suite.baseline_first(suite.candidates):
                     yield dg.RunRequest(
                         run_key=f"{run.run_id}:{candidate}",
                         partition_key=eval_partition(day, candidate),
@@ -61,6 +64,21 @@ def eval_sensor(suite: Suite, job: Any) -> dg.SensorDefinition:
             context.update_cursor(run.run_id)
 
     return evaluate
+
+
+def failure_sensor(suite: Suite, jobs: list[Any]) -> dg.SensorDefinition:
+    @dg.run_failure_sensor(
+        name=f"{identifier(suite.name)}_failures",
+        monitored_jobs=jobs,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Tells the suite's webhook of the day's first failed run.",
+    )
+    def failures(context: dg.RunFailureSensorContext, store: dg.ResourceParam[Store]) -> None:
+        run = context.dagster_run
+        problem = f"The job {run.job_name} failed. See Dagster's run {run.run_id}."
+        report_failure(store, suite, problem, LoggedProgress())
+
+    return failures
 
 
 def _published(

@@ -43,5 +43,6 @@ checks:
     value: "{{ expected }}"
     extract: '^\W*(\w+)\W*$' # A model may answer "Billing." or "**bug**".
     ignore_case: true
+    fails_on: ["It could be billing, or a bug."] # `regua prove` tries these.
 
 gate: {margin: 0.05}

@@ -77,7 +77,7 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
     return full
 
 
-def _scalar_as_text(value: Any) -> Any:
+def scalar_as_text(value: Any) -> Any:
     return value if value is None or isinstance(value, list | dict) else as_text(value)
 
 
@@ -94,7 +94,7 @@ def matching(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
-Text = Annotated[str, BeforeValidator(_scalar_as_text)]
+Text = Annotated[str, BeforeValidator(scalar_as_text)]
 OneOrMore = BeforeValidator(_as_list)
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 # Dagster forbids | , [ ] in a partition key.

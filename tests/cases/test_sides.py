@@ -28,8 +28,8 @@ def test_changing_heldout_moves_only_new_families(lab):
 
 def test_a_new_case_follows_its_relative_even_after_that_is_gone(lab):
     sides(pinned(lab, heldout=[LEFT]))
-    lab.write("heldout.jsonl", [])
-    assert sides(lab.configure([{"input": MIDDLE}])) == {MIDDLE: "heldout"}
+    lab.write("heldout.jsonl", [{"input": "other"}])
+    assert sides(lab.configure([{"input": MIDDLE}])) == {MIDDLE: "heldout", "other": "heldout"}
 
 
 def test_a_case_related_to_both_sides_is_in_neither(lab):

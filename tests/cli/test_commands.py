@@ -17,6 +17,10 @@ def test_a_new_project_runs_and_a_model_joins_its_candidates(lab, server, monkey
     assert max(map(len, shown.splitlines())) <= 100
     rates = dict(lab.sql("SELECT candidate, pass_rate FROM results"))
     assert rates["english_keywords"] < rates["keywords"] - 0.1
+    assert (
+        "worse than the baseline" in lab.regua("gate", "triage", "english_keywords", expect=1).out
+    )
+    lab.regua("gate", "triage", "fuzzy_keywords")
 
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")

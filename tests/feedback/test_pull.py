@@ -70,3 +70,12 @@ def test_a_key_renamed_in_a_later_file_stops_the_pull(lab):
 def test_columns_that_the_suite_does_not_name_are_not_stored(lab):
     lab.configure(numbered(1, email="ana@example.com")).build()
     assert "ana@example.com" not in lab.stored_text()
+
+
+def test_an_export_that_failed_loses_nothing_and_an_ending_in_capitals_is_read(lab):
+    lab.write("a.jsonl", numbered(2))
+    lab.write("B.JSONL", numbered(1, 2))
+    lab.configure(sources=[{"file": "*.jsonl"}]).pull()
+    lab.write("a.jsonl", b"")
+    assert len(lab.cases()) == 3
+    assert "a.jsonl of *.jsonl is now empty" in lab.notes.said[0]

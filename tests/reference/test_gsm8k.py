@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 KNOWN = {
     "6b_finetuning": 286,
     "6b_verification": 515,
@@ -8,7 +10,7 @@ KNOWN = {
 }
 
 
-def test_it_runs_unedited_and_agrees_with_every_published_flag(lab):
+def test_unedited_it_gives_every_published_flag_and_the_known_comparison(lab):
     results = lab.adopt("gsm8k").regua("run", "--json").json["results"]
     assert {result["candidate"]: result["passed"] for result in results} == KNOWN
     assert {result["n_trials"] for result in results} == {1319}
@@ -21,3 +23,10 @@ def test_it_runs_unedited_and_agrees_with_every_published_flag(lab):
     }
     ours = "SELECT input, candidate, status = 'pass' FROM scores JOIN latest_cases USING (case_id)"
     assert set(lab.sql(ours)) == flags
+
+    compared = lab.regua("compare", "gsm8k", "6b_verification", "175b_finetuning", "--json").json
+    assert (compared["n"], compared["fixed"], compared["broken"]) == (1319, 152, 209)
+    figures = [compared[name] for name in ("diff", "ci_low", "ci_high", "p_value")]
+    assert figures == pytest.approx([-0.043, -0.071, -0.015, 0.003], abs=6e-4)
+    lab.regua("gate", "gsm8k", "175b_finetuning", expect=1)
+    lab.regua("gate", "gsm8k", "175b_verification", expect=0)

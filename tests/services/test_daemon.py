@@ -56,6 +56,15 @@ def test_a_schedule_fires_and_evaluates_every_candidate_on_one_version(lab, serv
     assert len(server.requests) == 12
 
 
+def test_a_schedule_that_keeps_failing_tells_the_webhook_once(lab, server):
+    lab.configure(schedule="* * * * *", notify={"webhook": server.url})
+    failed = """{ runsOrError(filter: {statuses: [FAILURE]}) { ... on Runs { count } } }"""
+    with serving(lab) as ask:
+        wait_until(lambda: server.requests and ask(failed)["count"] > 1, 400, pause=3)
+    [request] = server.requests
+    assert "The job demo_dataset failed" in request.body["text"]
+
+
 def test_a_backfill_launched_through_dagster_builds_and_scores_each_day(lab, server):
     rows = [row for n in range(3) for row in numbered(2, 2 * n, time=day(3 - n))]
     lab.configure(rows, candidates={"new": app(server, "1")}, checks=EQUALS)

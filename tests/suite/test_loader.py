@@ -71,3 +71,9 @@ def test_an_added_model_never_gets_another_providers_key(lab, server):
     suite = lab.configure(candidates={"m": server.model(prompt="Q: {{ input }}")}).suite
     added = suite.with_model("anthropic/other").candidate("anthropic/other")
     assert (added.prompt, added.api_key, added.api_base) == ("Q: {{ input }}", None, None)
+
+
+def test_a_suite_may_be_typed_loosely(lab):
+    loose = HEAD.replace("2026-09-01", "13/09/2026") + "description:\ngate:\n"
+    lab.write("suite.yaml", loose + "checks:\n  a: {type: Equals, value: x}\n")
+    assert (str(lab.suite.start), lab.suite.checks["a"].type) == ("2026-09-13", "equals")

@@ -158,6 +158,20 @@ class Lab:
         run = collect_responses(store, suite, on or day(), name, launch, self.notes).run
         return finish_run(store, grade_run(store, suite, run, launch.id, lambda _: None).run)
 
+    def record(self, **answers):
+        """Makes each a recorded candidate. Its nth letter is its answer to case n: y or n, or -
+        for none. The first is the baseline."""
+        for name, letters in answers.items():
+            outputs = enumerate({"y": "yes", "n": "no"}.get(letter) for letter in letters)
+            self.write(
+                f"{name}.jsonl", [{"input": sentence(n), "output": o} for n, o in outputs if o]
+            )
+        recorded = {name: {"recorded": f"{name}.jsonl"} for name in answers}
+        candidates = self.settings.get("candidates", {}) | recorded
+        checks = self.settings.get("checks", EQUALS)
+        self.configure(candidates=candidates, baseline=next(iter(candidates)), checks=checks)
+        return [self.evaluate(name) for name in answers]
+
     def sql(self, query, heldout=False):
         with open_views(self.store, heldout=heldout) as database:
             return database.execute(query).fetchall()

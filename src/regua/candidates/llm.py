@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from datetime import date
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -89,6 +90,12 @@ class LanguageModel(LiveCandidate):
             provider
         )
         return entry if hosts else {}
+
+    def deprecation_date(self) -> date | None:
+        try:
+            return date.fromisoformat(self.listing()["deprecation_date"])
+        except (KeyError, ValueError):
+            return None
 
     def known_price(self) -> Price | None:
         rates = [self.listing().get(f"{side}_cost_per_token") for side in ("input", "output")]

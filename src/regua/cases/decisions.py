@@ -9,11 +9,11 @@ from regua import clock
 from regua.cases.sides import DEV, ledger
 from regua.errors import InputError
 from regua.feedback.stored import open_feedback
-from regua.store.looks import who
 from regua.store.schema import Table
 from regua.store.store import Store
 from regua.store.tables.datasets import LABELS, RETIREMENTS
 from regua.suite.model import Suite
+from regua.who import who
 
 
 def label(

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from regua.settings import Settings, Text, reported_at
+from regua.settings import OneOrMore, Settings, Text, reported_at, scalar_as_text
 from regua.templates import CASE_NAMES, TRIAL_NAMES, Expression, Missing, MissingDataError
 from regua.usercode import describe
 from regua.values import digest
@@ -73,12 +73,29 @@ class UnusableAnswerError(Exception):
     """The answer fails whether or not the check is negated."""
 
 
+class Example(Settings):
+    """A trial written by hand. Text alone is its output."""
+
+    output: Text | None = None
+    input: Any = None
+    context: Any = None
+    metadata: dict[Text, Text | None] = {}
+    expected: Annotated[Any, BeforeValidator(scalar_as_text)] = None
+    transcript: Any = None
+    outcome: Any = None
+
+
+def _as_example(example: Any) -> Any:
+    return example if isinstance(example, dict) else {"output": example}
+
+
 class Check(Settings, ABC):
     negated: bool = Field(False, alias="not")
     when: Text | None = None
     weight: float = Field(1, ge=0)
     critical: bool = False
     failure_mode: Text | None = None
+    fails_on: Annotated[list[Annotated[Example, BeforeValidator(_as_example)]], OneOrMore] = []
 
     @abstractmethod
     def examine(self, trial: Trial) -> Finding: ...
@@ -103,6 +120,13 @@ class Check(Settings, ABC):
 
     def applies(self, trial: Trial) -> bool:
         return self._when is None or bool(self._when.evaluate(trial.values()))
+
+    def is_left_out(self, trial: Trial) -> bool:
+        """Whether `when` keeps it from grading this trial, by being false or by failing."""
+        try:
+            return not self.applies(trial)
+        except Exception:
+            return True
 
     def grade(self, trial: Trial, instead: Verdict | None = None) -> Verdict | None:
         """None if the check does not apply. `instead` is the verdict on a trial with no answer."""

@@ -49,7 +49,8 @@ class Python(Check):
         return [file_digest(file) for file in self.function.files()]
 
     def prepare(self) -> None:
-        _ = self._function
+        # Loaded again each time, so that what it imports while it runs comes from its own folder.
+        vars(self)["_function"] = self.function.load()
 
     def examine(self, trial: Trial) -> Finding:
         if trial.expected is None and "expected" in self.reads and not self.when:

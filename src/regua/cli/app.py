@@ -4,6 +4,7 @@ A command imports what it needs when it runs: Dagster, LiteLLM and Great Expecta
 """
 
 import gc
+import io
 import sys
 import traceback
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regua.cli import dataset, project, run, sql
+from regua.cli import compare, dataset, experiment, gate, project, prove, run, sql
 from regua.cli.options import ProjectOption
 from regua.cli.output import warn
 from regua.errors import Exit, ReguaError
@@ -31,6 +32,11 @@ app.command()(run.run)
 app.command()(run.backfill)
 app.command()(sql.sql)
 app.add_typer(dataset.app, name="dataset")
+app.command()(compare.compare)
+app.command()(gate.gate)
+app.command()(compare.power)
+app.command()(prove.prove)
+app.add_typer(experiment.app, name="experiment")
 app.command()(project.serve)
 
 
@@ -73,4 +79,7 @@ def run_command(arguments: list[str]) -> int:
 
 def main() -> NoReturn:
     gc.set_threshold(50_000)  # Our imports make millions of objects, and few of them are garbage.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # Cron's locale may be ASCII.
     sys.exit(run_command(sys.argv[1:]))

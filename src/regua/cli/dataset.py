@@ -16,8 +16,9 @@ from regua.cli.options import (
     open_project,
     open_suite,
 )
-from regua.cli.output import TerminalProgress, count, print_json, print_table, say, shorten, warn
+from regua.cli.output import TerminalProgress, print_json, print_table, say, warn
 from regua.errors import InputError
+from regua.wording import count, shorten
 
 app = typer.Typer(help="List, compare and export dataset versions; label, retire and purge cases.")
 
@@ -73,15 +74,15 @@ def diff(
     project: ProjectOption = None,
 ) -> None:
     """Show the cases that were added, retired or relabelled between two versions."""
-    from regua.store.looks import log_look
     from regua.versions.diff import diff_versions
+    from regua.versions.looks import log_look
     from regua.versions.published import parent_version, resolve_version
 
-    store, _ = open_suite(context, project, suite)
+    store, loaded = open_suite(context, project, suite)
     new = resolve_version(store, suite, new)
     old = resolve_version(store, suite, old) if old else parent_version(store, suite, new)
     if heldout:
-        log_look(store, suite, "diff", f"{old} to {new}", reason)
+        log_look(store, loaded, "diff", f"{old} to {new}", reason)
     changes = diff_versions(store, suite, old, new, heldout=heldout)
     if as_json:
         print_json(vars(changes) | changes.counts())
@@ -121,8 +122,8 @@ def export(
     project: ProjectOption = None,
 ) -> None:
     """Write a version's dev cases as a file that a source can read."""
-    from regua.store.looks import log_look
     from regua.versions.export import FORMATS, export_cases
+    from regua.versions.looks import log_look
     from regua.versions.published import StoredCases, resolve_version
 
     store, loaded = open_suite(context, project, suite)
@@ -131,7 +132,7 @@ def export(
         raise InputError(f'Cannot write "{format}". Set --format to one of: {", ".join(FORMATS)}.')
     version = resolve_version(store, suite, dataset_version)
     if heldout:
-        log_look(store, suite, "export", version, reason)
+        log_look(store, loaded, "export", version, reason)
     cases = StoredCases(store, loaded, version, "heldout" if heldout else "dev")
     if output is None:
         export_cases(cases, format, sys.stdout.buffer)

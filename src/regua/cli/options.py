@@ -53,3 +53,13 @@ def parse_day(text: str) -> date:
         return clock.today() if text == "today" else date.fromisoformat(text)
     except ValueError:
         raise InputError(f'"{text}" is not a day. Write 2026-09-01, or today.') from None
+
+
+def parse_share(text: str, flag: str) -> float:
+    try:
+        share = float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise InputError(f"{flag} is a share from 0 to 1, such as 0.03 or 3%.")
+    return share

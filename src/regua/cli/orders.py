@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from regua.cli import summary
 from regua.cli.output import TerminalProgress, print_json, warn
+from regua.decide.notify import report_failure
 from regua.errors import Exit, InputError, ReguaError, suggest
 from regua.pipelines.order import Order, Outcome, execute, rehearse
+from regua.progress import Progress
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import Project
@@ -29,6 +31,8 @@ def carry_out(
             (rehearse if dry_run else execute)(store, suite, own_order, outcome, progress)
         except ReguaError as error:
             outcome.errors.append(error)
+        if not (dry_run or order.backfill or order.heldout):
+            _report_failure(store, suite, outcome, progress)
         if not as_json:
             summary.print_outcome(store, suite, outcome, order.backfill)
         for problem in outcome.errors:
@@ -41,6 +45,16 @@ def carry_out(
     elif not (codes or dry_run or order.backfill):
         summary.print_next_steps(suites[0], order)
     return next((code for code in _WORST_FIRST if code in codes), Exit.DONE)
+
+
+def _report_failure(store: Store, suite: Suite, outcome: Outcome, progress: Progress) -> None:
+    problems = [str(error).partition("\n")[0] for error in outcome.errors] + [
+        f"{result['candidate']}: {result['stopped'] or 'no trial passed or failed'}."
+        for result in outcome.results
+        if result["stopped"] or not result["passed"] + result["failed"]
+    ]
+    if problems:
+        report_failure(store, suite, f"The run failed. {problems[0]}", progress)
 
 
 def _orders(suites: list[Suite], order: Order) -> list[tuple[Suite, Order]]:

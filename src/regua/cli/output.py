@@ -14,8 +14,10 @@ from rich.text import Text
 
 from regua.progress import Progress
 from regua.values import to_json
+from regua.wording import count
 
 WIDTH = 100
+RULING_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -52,38 +54,6 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(harmless(cell)) if isinstance(cell, str) else cell for cell in row))
     console().print(table)
-
-
-def percent(rate: float, digits: int = 1) -> str:
-    """Rounding never turns some failures into 100%, or some passes into 0%."""
-    step = 10**-digits
-    shown = rate * 100 if rate in (0, 1) else min(max(rate * 100, step), 100 - step)
-    return f"{shown:.{digits}f}%"
-
-
-def span(low: float, high: float, digits: int = 1) -> str:
-    return f"{percent(low, digits).removesuffix('%')}–{percent(high, digits)}"
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "–"
-    return (
-        "$0"
-        if not amount
-        else f"${amount:,.2f}"
-        if amount >= 0.1
-        else f"${max(amount, 0.0001):.4f}"
-    )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def shorten(text: str | None, limit: int) -> str:
-    line = " ".join((text or "").split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 class TerminalProgress(Progress):

@@ -13,10 +13,11 @@ from typing import Annotated, Any
 import typer
 
 from regua.cli.options import HeldoutFlag, JsonFlag, ProjectOption, ReasonOption, open_project
-from regua.cli.output import console, count, print_table, say, warn
+from regua.cli.output import console, print_table, say, warn
 from regua.errors import InputError
 from regua.files.cells import inert
 from regua.values import as_text, from_json, to_json
+from regua.wording import count
 
 MAX_TABLE_ROWS = 1000
 
@@ -40,7 +41,6 @@ def sql(
     import duckdb
 
     from regua.store.catalog import catalog_has_moved, open_views, refresh_catalogs, run_query
-    from regua.store.looks import log_query
     from regua.store.store import Store
 
     opened = open_project(context, project)
@@ -50,7 +50,9 @@ def sql(
         warn(f"There is nothing in {store.root} yet. Fill it with: regua run")
     query = sys.stdin.read() if query == "-" else query
     if heldout:
-        log_query(store, query, reason)
+        from regua.versions.looks import log_query
+
+        log_query(store, opened.suites()[0], query, reason)
     if heldout or catalog_has_moved(store):
         with suppress(PermissionError):  # An analyst may only read the store.
             refresh_catalogs(store)

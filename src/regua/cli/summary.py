@@ -5,12 +5,16 @@ from typing import Any
 
 from rich.text import Text
 
-from regua.cli.output import count, dollars, percent, print_table, say, shorten, span
+from regua.cli.output import RULING_STYLES, print_table, say
+from regua.decide.gap import gap_of
 from regua.pipelines.order import Order, Outcome
 from regua.responses.budget import spent_today
+from regua.results.finished import run_by_id
 from regua.results.reading import commonest_problems, details
 from regua.store.store import Store
+from regua.store.tables.decisions import COMPARISONS
 from regua.suite.model import Suite
+from regua.wording import amount, count, dollars, percent, points, points_span, shorten, span
 
 Result = dict[str, Any]
 _SLICED_BY = ("origin", "check", "failure_mode")
@@ -22,10 +26,15 @@ def as_json(store: Store, outcomes: list[Outcome]) -> dict[str, Any]:
     return {
         "feedback": [{"suite": o.suite} | o.feedback for o in outcomes if o.feedback],
         "datasets": [dataset for o in outcomes for dataset in o.datasets],
-        "results": [r | details(store, r["run_id"]) for o in outcomes for r in o.results],
+        "results": [_whole_result(store, r) for o in outcomes for r in o.results],
         "forecasts": [asdict(forecast) for o in outcomes for forecast in o.forecasts],
         "errors": [{"suite": o.suite, "error": str(e)} for o in outcomes for e in o.errors],
     }
+
+
+def _whole_result(store: Store, result: Result) -> Result:
+    gap = gap_of(store, run_by_id(store, result["run_id"]))
+    return result | details(store, result["run_id"]) | {"gap": gap and asdict(gap)}
 
 
 def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) -> None:
@@ -40,12 +49,22 @@ def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) ->
     elif outcome.results:
         _print_totals(outcome.results)
         _print_slices(store, outcome.results)
+        _print_decisions(store, suite, outcome.results)
     for result in outcome.results:
         _print_problems(store, suite, result, by_day)
 
 
 def print_next_steps(suite: Suite, order: Order) -> None:
+    others = [name for name in suite.candidates if name != suite.baseline]
     steps = {
+        f"regua {command} {suite.name} {names}": purpose
+        for command, names, purpose in (
+            ("compare", f"{suite.baseline} {''.join(others[:1])}", "see what flipped"),
+            ("gate", "".join(others[-1:]), "may it ship?"),
+        )
+        if suite.baseline and others and (command != "gate" or suite.has_gate)
+    }
+    steps |= {
         'regua sql "SELECT input, expected FROM latest_cases LIMIT 5"': "read some cases",
         f"regua run {suite.name} --model openai/gpt-4o-mini": "add any LiteLLM model",
         f"regua backfill {suite.name} --from {suite.start} --dry-run": "price the past days",
@@ -154,6 +173,32 @@ def _slice_cells(store: Store, result: Result) -> dict[str, str]:
             name = f"{dimension.replace('_', ' ')} {row['value']}{' (synthetic)' * apart}"
             cells[name] = f"{_rate(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
     return cells
+
+
+def _print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
+    compared = store.select(COMPARISONS, suite.name, day=results[0]["day"]).rows()
+    by_run = {row["run_id"]: row for row in compared}
+    rows = []
+    for result in results:
+        cells = [""] * 4
+        if row := by_run.get(result["run_id"]):
+            cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
+            cells.append(points_span(row["ci_low"], row["ci_high"]))
+        if row or result["gate"]:
+            ruling = Text(result["gate"] or "", RULING_STYLES.get(result["gate"], ""))
+            rows.append([result["candidate"], *cells, ruling])
+    if rows:
+        say()
+        title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
+        print_table([title, "Fixed", "Broken", "Points", "Interval", "Gate"], rows, left=(0, 5))
+    # What is said of the whole suite is as the last candidate left it.
+    warnings = [*results[-1]["health"].get("cases_passable", [])]
+    for result in results:
+        own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
+        warnings += [text for texts in own for text in texts]
+        warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
+    if warnings:
+        say("\n" + "\n".join(warnings), "yellow")
 
 
 def _print_problems(store: Store, suite: Suite, result: Result, by_day: bool) -> None:

@@ -73,8 +73,9 @@ class PartStore:
         rows.keys |= {"found": sorted(columns.found)}
         self._check_for_renames(part.name, columns)
         if before and before.rows and not rows.keys["read"]:
-            if part.day:  # Databases and tracing tools delete old rows, as logs rotate.
-                self.progress.note(f"{self.source.label} now has no row on {part.day}; kept ours.")
+            # A database deletes old rows, and a failed export or a rotated log leaves no bytes.
+            if part.day or not columns.names:
+                self.progress.note(f"{part.name} of {self.source.label} is now empty; kept ours.")
                 self.transaction.drop(rows)
                 self._place_again(part.name, before.keys | pulled)
                 return

@@ -4,6 +4,7 @@ import glob
 import gzip
 import hashlib
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
@@ -136,7 +137,15 @@ def _find_files(pattern: str, folder: Path) -> list[File]:
     return sorted(visible, key=lambda file: file.name)
 
 
+def _either_case(letter: re.Match[str]) -> str:
+    return f"[{letter[0].lower()}{letter[0].upper()}]"
+
+
 def _glob(pattern: str, folder: Path) -> list[str]:
+    """Windows saves EXPORT.CSV, and *.csv must not pass it over in silence."""
+    pattern = re.sub(
+        r"(?<=\*)(\.\w+)+$", lambda end: re.sub(r"[A-Za-z]", _either_case, end[0]), pattern
+    )
     return glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (it may be absolute)
 
 

@@ -17,7 +17,13 @@ _TOO_DEEP = f"JSON is nested over {MAX_NESTING} deep"
 
 
 def read_json_lines(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:
-    return _lines(open_text(stream, name), columns)
+    lines = open_text(stream, name)
+    if lines.read(2).strip() in ("[", "[{", "[]"):  # A JSON list, saved under the wrong ending.
+        lines.detach()
+        stream.seek(0)
+        return read_json(stream, name, columns)
+    lines.seek(0)
+    return _lines(lines, columns)
 
 
 def read_json(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:

@@ -14,7 +14,6 @@ from regua.progress import Progress
 from regua.responses.answers import asking_lock, commit_journals
 from regua.store.catalog import refresh_catalogs
 from regua.store.log import StoredFile
-from regua.store.looks import who
 from regua.store.schema import Table
 from regua.store.store import Store
 from regua.store.tables import every_table
@@ -22,6 +21,7 @@ from regua.store.tables.datasets import AWAITING_REVIEW
 from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT, TURNS
 from regua.store.tables.runs import RESPONSES, SCORES, SLICES
 from regua.suite.model import Suite
+from regua.who import who
 
 
 @dataclass(frozen=True)

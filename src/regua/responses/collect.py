@@ -27,11 +27,11 @@ from regua.responses.plan import Planned, planned_trials, unanswered
 from regua.responses.preflight import preflight
 from regua.responses.replay import replay
 from regua.responses.runs import Launch, Run, plan_run
-from regua.store.looks import log_look
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWER, ANSWERS, RESPONSES
 from regua.store.transaction import Writer
 from regua.suite.model import Suite
+from regua.versions.looks import log_look
 from regua.versions.published import StoredCases
 
 _PLAN = pa.schema(
@@ -62,7 +62,8 @@ def collect_responses(
                 "Add cases, or pin a source with split."
             )
         if run.heldout:
-            log_look(store, suite.name, "run", f"{name} on {run.dataset_version}", launch.reason)
+            detail = f"{name} on {run.dataset_version}"
+            log_look(store, suite, "run", detail, launch.reason, launch.began.isoformat())
         with store.transaction() as transaction:
             run.record(transaction)
         asked, stopped = 0, None

@@ -3,18 +3,15 @@
 from dataclasses import asdict
 from typing import Any
 
-import pyarrow as pa
-
 from regua import clock
 from regua.errors import IncompleteError
 from regua.responses.runs import Run
 from regua.results.reliability import reliability
-from regua.results.slices import WHOLE, rates
+from regua.results.slices import WHOLE, open_scores, rates
 from regua.scores.trials import TRUNCATED
 from regua.store.store import Store
-from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES, SPEND, TRIALS
+from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES
 from regua.store.transaction import Transaction
-from regua.versions.published import case_files
 
 # A sum that left out unknown costs would look like a whole one.
 _USAGE = f"""
@@ -41,17 +38,10 @@ def finish_run(store: Store, run: Run) -> dict[str, Any]:
 
 
 def _write(store: Store, transaction: Transaction, run: Run) -> None:
-    files = {table.name: run.files(store, table) for table in (TRIALS, SCORES, RESPONSES, SPEND)}
-    if not files["scores"]:
+    if not (scores := run.files(store, SCORES)):
         raise IncompleteError(f"Run {run.run_id} has no scores. Materialize those first.")
-    graded, stopped = files["scores"].files[0].keys, files["responses"].files[0].keys["stopped"]
-    named = graded["failure_modes"]
-    modes = pa.table(
-        [pa.array(named.keys(), pa.string()), pa.array(named.values(), pa.string())],
-        ["check_name", "mode"],
-    )
-    cases = case_files(store, run.suite, run.dataset_version, run.split)
-    with store.sql(**files, cases=cases, modes=modes) as database:
+    graded, stopped = scores.files[0].keys, run.files(store, RESPONSES).files[0].keys["stopped"]
+    with open_scores(store, run.suite, run.run_id) as database:
         sliced = rates(database, run.split)
         whole = next(row for row in sliced if row["dimension"] == WHOLE)
         by_k = reliability(database, whole["origin"], run.trials)
@@ -64,6 +54,7 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         run.suite,
         [asdict(run) | whole | usage | {"stopped": stopped, "finished_at": clock.now()}],
         **run.keys,
+        candidate_fingerprint=run.candidate_fingerprint,
         checks_fingerprint=graded["checks_fingerprint"],
         off_schedule=run.off_schedule,
         was_stopped=stopped is not None,

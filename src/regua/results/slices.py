@@ -1,10 +1,16 @@
 """A run's rate, whole and in slices, each with its interval."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from regua.stats.rates import bounded_interval
+from regua.store.store import Store
+from regua.store.tables.runs import RESPONSES, SCORES, SPEND, TRIALS
+from regua.versions.published import case_files
 
 MAX_METADATA_VALUES = 50
 WHOLE = "run"
@@ -38,12 +44,14 @@ UNION ALL SELECT dimension, value, case_id, family_id, origin, status, score
     WHERE dimension IN (SELECT dimension FROM fields GROUP BY dimension
                         HAVING count(DISTINCT value) <= {MAX_METADATA_VALUES})"""
 
-_TOTALS = f"""
-WITH by_case AS (
+BY_CASE = f"""
     SELECT dimension, value, origin, family_id, case_id, count(*) AS n,
            count_if(status = 'pass') AS passed, count_if(status = 'fail') AS failed,
            count_if(status = 'error') AS errored, sum(coalesce(score, 0)) AS score
-    FROM ({_SLICED}) GROUP BY ALL),
+    FROM ({_SLICED}) GROUP BY ALL"""
+
+_TOTALS = f"""
+WITH by_case AS ({BY_CASE}),
 by_family AS (
     SELECT dimension, value, origin, count(*) AS cases, sum(n)::BIGINT AS n,
            sum(passed)::BIGINT AS passed, sum(failed)::BIGINT AS failed,
@@ -61,8 +69,25 @@ QUALIFY origin = min(origin) OVER (PARTITION BY dimension, value)
 ORDER BY dimension, value"""
 
 
+@contextmanager
+def open_scores(store: Store, suite: str, run_id: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database of one graded run: its trials, scores, responses, spend, cases and modes."""
+    files = {
+        t.name: store.select(t, suite, run_id=run_id) for t in (TRIALS, SCORES, RESPONSES, SPEND)
+    }
+    graded = files["scores"].files[0].keys
+    named = graded["failure_modes"]
+    modes = pa.table(
+        [pa.array(named.keys(), pa.string()), pa.array(named.values(), pa.string())],
+        ["check_name", "mode"],
+    )
+    cases = case_files(store, suite, graded["dataset_version"], graded["split"])
+    with store.sql(**files, cases=cases, modes=modes) as database:
+        yield database
+
+
 def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any]]:
-    """From the tables trials, scores, cases and modes. The whole run's dimension is WHOLE."""
+    """The whole run's dimension is WHOLE."""
     totals = database.sql(_TOTALS, params={"split": split}).to_arrow_table()
     clusters = ["passes", "unresolved", "sizes"]
     rows: list[dict[str, Any]] = totals.drop_columns(clusters).to_pylist()

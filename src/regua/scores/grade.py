@@ -43,7 +43,7 @@ def grade_run(
     if run.files(store, SCORES):
         run = _copy(store, run, launch_id)
     fingerprints = {name: check.fingerprint() for name, check in suite.checks.items()}
-    scrubber = Scrubber()
+    scrubber, seen_to_fail = Scrubber(), set()
     with store.transaction() as transaction:
         trials = run.writer(transaction, TRIALS)
         scores = run.writer(
@@ -54,18 +54,22 @@ def grade_run(
             failure_modes={name: check.failure_mode for name, check in suite.checks.items()},
         )
         for case, response, trial in read_trials(store, suite, run):
-            overall, verdicts = grade_trial(suite.checks, trial, verdict_without_checks(response))
+            instead = verdict_without_checks(response)
+            overall, verdicts = grade_trial(suite.checks, trial, instead)
             place = {"case_id": response["case_id"], "trial": response["trial"]}
             trials.add(case | place | {"status": overall.status, "score": overall.score})
             for name, verdict in verdicts.items():
                 reason = verdict.reason and storable(verdict.reason[:MAX_REASON_CHARS])
                 if reason and verdict.status == Status.ERROR:
                     reason = scrubber.error(reason)
+                if verdict.status == Status.FAIL and not instead:
+                    seen_to_fail.add(fingerprints[name])
                 scores.add(
                     place
                     | {"check_name": name, "check_fingerprint": fingerprints[name]}
                     | {"status": verdict.status, "score": verdict.score, "reason": reason}
                 )
+        scores.keys["seen_to_fail"] = sorted(seen_to_fail)
         planned = StoredCases(store, suite, run.dataset_version, run.split).arrow()["case_id"]
         graded = Graded(run, planned, trials.close(), scores.close())
         validate(graded)

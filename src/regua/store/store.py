@@ -1,5 +1,6 @@
 """The store: choose files, query them, and commit new ones."""
 
+import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -141,6 +142,20 @@ class Store:
 
     def journals(self, suite: str, *, heldout: bool) -> list[Journal]:
         return [Journal(p) for p in sorted(self._journal_folder(suite, heldout).glob("*.jsonl"))]
+
+    def copy_in(self, *selections: Selection) -> None:
+        """Takes copies of another store's files, but for those that it has already."""
+        with self.lock("copying"):
+            self._log.catch_up()
+            new = []
+            for selection in selections:
+                for file, path in zip(selection.files, selection.paths, strict=True):
+                    if file.path not in self._log.live[file.table]:
+                        (self.root / file.path).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(path, self.root / file.path)
+                        new.append(file)
+            while new and not self._log.append(new, []):
+                self._log.catch_up()
 
     @contextmanager
     def rehearsal(self) -> Iterator["Store"]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.selection import Selection, quoted
-from regua.store.tables import datasets, feedback, runs
+from regua.store.tables import datasets, decisions, feedback, runs
 
 
 class Visible:
@@ -159,6 +159,21 @@ VIEWS = [
         )
         for table, row in _OF_RUNS.items()
     ),
+    View(
+        "comparisons",
+        decisions.COMPARISONS,
+        "One row is a day's dev run against the baseline's, on the same version and checks.",
+    ),
+    View("proofs", decisions.PROOFS, "One row is a check in a run of regua prove."),
+    View(
+        "experiments",
+        decisions.EXPERIMENTS,
+        "One row is an experiment, as it stands.",
+        query="FROM {rows} QUALIFY row_number() OVER "
+        "(PARTITION BY suite, experiment ORDER BY recorded_at DESC) = 1",
+    ),
+    View("history.experiments", decisions.EXPERIMENTS, "One row is an experiment after a change."),
+    View("notifications", decisions.NOTIFICATIONS, "One row is a problem's start or its end."),
     View("spend", runs.SPEND, "One row is what a run, finished or not, paid on one day."),
     View("heldout_log", datasets.HELDOUT_LOG, "One row is a look at held-out data."),
 ]

@@ -1,11 +1,12 @@
 """The small blocks of suite.yaml."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from regua.settings import Settings, Text, matching
+from regua.settings import OneOrMore, Settings, Text, matching
 
+Event = Literal["gate", "drift", "failure"]
 Stage = Literal["feedback", "dataset"]
 
 
@@ -48,4 +49,17 @@ class Expectation(Settings):
 
 class Gate(Settings):
     margin: float | None = Field(None, ge=0, lt=1)
-    floor: float | None = Field(None, gt=0, le=1)
+    floor: float | None = Field(None, gt=0, lt=1)
+    k: int = Field(1, ge=1)
+    """The floor is on pass^k."""
+    pin: Text | None = None
+
+
+class HeldoutBudget(Settings):
+    looks: int = Field(5, ge=0)
+    days: int = Field(30, ge=1, le=36_500)
+
+
+class Notify(Settings):
+    webhook: Text
+    on: Annotated[list[Event], OneOrMore] = list(get_args(Event))

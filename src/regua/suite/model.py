@@ -1,7 +1,8 @@
 """suite.yaml, as a validated whole."""
 
 import re
-from datetime import date, timedelta
+from collections.abc import Iterable
+from datetime import UTC, date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -21,11 +22,13 @@ from regua.candidates.kinds import AnyCandidate
 from regua.candidates.model import ModelCandidate
 from regua.checks.kinds import AnyCheck
 from regua.errors import InputError, suggest
+from regua.files.rows import BadValueError
+from regua.files.times import AmbiguousDateError, read_time
 from regua.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
 from regua.sources.kinds import AnySource
-from regua.suite.blocks import Budget, Expectation, Family, Gate
+from regua.suite.blocks import Budget, Expectation, Family, Gate, HeldoutBudget, Notify
 from regua.suite.redaction import Redaction
-from regua.templates import CASE_NAMES, Template
+from regua.templates import CASE_NAMES, TRIAL_NAMES, Template
 from regua.values import digest, strings_in
 
 Dedupe = Literal["folded", "exact", "input"]
@@ -35,6 +38,7 @@ _CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
 
 class Suite(Settings):
     description: Text = ""
+    kind: Literal["capability", "regression"] = "capability"
     start: date = Field(ge=date(2000, 1, 1))
     schedule: Text | None = None
     reread_days: int = Field(3, ge=0, le=366)
@@ -46,6 +50,7 @@ class Suite(Settings):
     dedupe: Dedupe = "folded"
     family: Family = Family()
     heldout: float = Field(0.2, ge=0, lt=1)
+    heldout_budget: HeldoutBudget = HeldoutBudget()
     accept_upvoted: bool = False
     require: Annotated[list[Required], OneOrMore] | None = None
     max_cases: int | None = Field(None, ge=1)
@@ -57,7 +62,9 @@ class Suite(Settings):
     baseline: Name | None = None
     trials: int = Field(1, ge=1, le=100)
     checks: dict[Name, AnyCheck] = {}
+    reference: Text = "{{ expected }}"
     gate: Gate = Gate()
+    notify: Notify | None = None
 
     _folder: Path = PrivateAttr(Path())
 
@@ -85,6 +92,15 @@ class Suite(Settings):
     def last_expired_day(self) -> date | None:
         return clock.today() - timedelta(days=self.retention + 1) if self.retention else None
 
+    @property
+    def has_gate(self) -> bool:
+        limits = (self.gate.margin, self.gate.floor)
+        return limits != (None, None) or any(check.critical for check in self.checks.values())
+
+    @cached_property
+    def reference_template(self) -> Template:
+        return Template(self.reference, TRIAL_NAMES)
+
     def redacted(self, value: Any) -> Any:
         return self.redact.apply(value) if self.redact else value
 
@@ -100,6 +116,10 @@ class Suite(Settings):
                 f'{self.name} has no candidate "{name}". {suggest(name, self.candidates)}'
             )
         return self.candidates[name]
+
+    def baseline_first(self, names: Iterable[str]) -> list[str]:
+        """The order to run in: each candidate is gated against the baseline as it finishes."""
+        return sorted(names, key=lambda name: name != self.baseline)
 
     def check_day(self, day: date) -> None:
         if not self.start <= day <= clock.today():
@@ -127,10 +147,18 @@ class Suite(Settings):
         added = ModelCandidate.model_validate(settings | {"model": model})
         return self.changed(candidates={**self.candidates, model: added})
 
-    @field_validator("candidates", "checks", "expectations", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _may_be_left_empty(cls, block: Any) -> Any:
-        return {} if block is None else block
+    def _may_be_left_empty(cls, suite: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in suite.items() if v is not None or k not in cls.model_fields}
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _types_are_in_any_case(cls, checks: Any) -> Any:
+        for check in checks.values() if isinstance(checks, dict) else ():
+            if isinstance(check, dict) and isinstance(check.get("type"), str):
+                check["type"] = check["type"].lower()
+        return checks
 
     @field_validator("redact", mode="before")
     @classmethod
@@ -143,9 +171,9 @@ class Suite(Settings):
     @classmethod
     def _is_a_date(cls, start: Any) -> Any:
         try:
-            return date.fromisoformat(str(start).replace("/", "-"))
-        except ValueError:
-            raise ValueError("write the day as 2026-09-01") from None
+            return read_time(start, UTC, None).date()
+        except (BadValueError, AmbiguousDateError):
+            raise ValueError("this is not clearly a day; write it as 2026-09-01") from None
 
     @field_validator("max_age", "retention", mode="before")
     @classmethod
@@ -188,6 +216,10 @@ class Suite(Settings):
             if self.redact and any(map(self.redact.finds_in, texts)):
                 advice = "redact would replace this in every answer; list it under redact.keep"
                 raise at_key(("checks", name, "value"), advice)
+        if self.gate.k > self.trials:
+            raise at_key(("gate", "k"), f"it cannot be above the suite's {self.trials} trials")
+        with reported_at("reference"):
+            _ = self.reference_template
         if self.model_prompt:
             with reported_at("model_prompt"):
                 if not Template(self.model_prompt, CASE_NAMES).reads:

@@ -121,6 +121,7 @@ HELDOUT_LOG = Table(
     (
         SUITE,
         Column("looked_at", "TIMESTAMP", "When, UTC."),
+        Column("look", "VARCHAR", "Rows of one command share it, and count as one look."),
         Column("who", "VARCHAR", "REGUA_USER, or the login name."),
         Column("action", "VARCHAR", "The command, such as run, sql or export."),
         Column("detail", "VARCHAR", "What was looked at."),

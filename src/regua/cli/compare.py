@@ -1,0 +1,163 @@
+"""regua compare and regua power."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regua.cli.options import (
+    HeldoutFlag,
+    JsonFlag,
+    ProjectOption,
+    ReasonOption,
+    SuiteArgument,
+    open_suite,
+    parse_share,
+)
+from regua.cli.output import print_json, print_table, say
+from regua.errors import Exit, InputError
+from regua.wording import amount, count, dollars, p_text, percent, points, points_span, shorten
+
+if TYPE_CHECKING:
+    from regua.decide.compare import Comparison
+    from regua.decide.difference import Difference
+
+RUN_HELP = "A candidate, CANDIDATE@DAY, CANDIDATE@VERSION or a run id."
+_CASES_SHOWN = 10
+
+
+def compare(
+    context: typer.Context,
+    suite: SuiteArgument,
+    base: Annotated[str, typer.Argument(metavar="BASE", help=RUN_HELP)],
+    candidates: Annotated[list[str], typer.Argument(metavar="CANDIDATE...", help="The same.")],
+    heldout: HeldoutFlag = False,
+    reason: ReasonOption = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """CANDIDATE minus BASE, paired on the same cases."""
+    from regua.decide.compare import compare_runs, flipped_cases
+    from regua.decide.gap import gap_of
+    from regua.results.finished import find_run
+    from regua.versions.looks import log_look
+
+    store, loaded = open_suite(context, project, suite)
+    split = "heldout" if heldout else "dev"
+    first, *runs = (find_run(store, loaded, name, split) for name in (base, *candidates))
+    if len({first, *runs}) <= len(runs):
+        raise InputError(f"Two of those name the same run. {RUN_HELP}")
+    if heldout:
+        log_look(store, loaded, "compare", f"{', '.join(candidates)} against {base}", reason)
+    comparisons, objects = compare_runs(store, first, runs, sliced=True), []
+    for one in comparisons:
+        flipped, gap = flipped_cases(store, one), gap_of(store, one.run)
+        slices = [{"dimension": k[0], "value": k[1]} | d.summary() for k, d in one.slices.items()]
+        objects.append(
+            one.row() | {"slices": slices, "flipped": flipped, "gap": gap and asdict(gap)}
+        )
+        if not as_json:
+            _print_comparison(one, flipped, str(gap or ""))
+    if as_json:
+        print_json(objects if len(objects) > 1 else objects[0])
+    if any(one.whole.unresolved for one in comparisons):
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def _print_comparison(one: "Comparison", flipped: list[dict[str, Any]], gap: str) -> None:
+    (base, name), whole = one.names, one.whole
+    versions = " → ".join(dict.fromkeys([one.base.dataset_version, one.run.dataset_version]))
+    say(f"\n{name} against {base} · {versions} · {whole.origin} {one.run.split} cases", "bold")
+    if one.left_out:
+        say(f"Left out {count(one.left_out, 'case')} that the two versions do not share unchanged.")
+    if one.n_compared > 1:
+        say(f"The interval and p-value of all cases allow for {one.n_compared} candidates.")
+    say()
+    print_table(
+        ["", "Pass rate", "Cost", "Median latency"],
+        (
+            [label, percent(rate), dollars(run.cost_usd), _milliseconds(run.latency_ms)]
+            for label, rate, run in ((base, whole.base_rate, one.base), (name, whole.rate, one.run))
+        ),
+    )
+    say()
+    origins = sum(dimension == "origin" for dimension, _ in one.slices)
+    sliced = (
+        [f"{dimension.replace('_', ' ')} {value}", *_cells(part)]
+        for (dimension, value), part in one.slices.items()
+        if dimension != "origin" or origins > 1
+    )
+    headers = ["", "Cases", "Fixed", "Broken", "Points", "Interval", "p"]
+    print_table(headers, [["all cases", *_cells(whole)], *sliced])
+    for change in ("broken", "fixed"):
+        print_cases(change.title(), [row for row in flipped if row["change"] == change])
+    say(f"\n{gap}\n{one.conclusion}" if gap else f"\n{one.conclusion}", "bold")
+
+
+def print_cases(title: str, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        say()
+        cells = ([r["case_id"], shorten(r["input"], 38), shorten(r["reason"], 38)] for r in rows)
+        print_table([title, "Input", "Why it failed"], list(cells)[:_CASES_SHOWN], left=range(3))
+    if len(rows) > _CASES_SHOWN:
+        say(f"… and {len(rows) - _CASES_SHOWN:,} more; --json lists them all.", "dim")
+
+
+def _cells(part: "Difference") -> list[str]:
+    counts = map(amount, (part.n, part.fixed, part.broken))
+    return [
+        *counts,
+        points(part.diff),
+        points_span(part.ci_low, part.ci_high),
+        p_text(part.p_value),
+    ]
+
+
+def _milliseconds(latency: float | None) -> str:
+    return "–" if latency is None else f"{latency:,.0f} ms"
+
+
+def _share(what: str) -> Any:
+    return typer.Option(metavar="SHARE", help=f"{what}, as 0.8 or 80%.")
+
+
+def power(
+    context: typer.Context,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Read its runs.")] = None,
+    diff: Annotated[str, _share("The difference to detect")] = "3%",
+    rate: Annotated[str | None, _share("The baseline's pass rate")] = None,
+    flips: Annotated[str | None, _share("The cases on which two candidates disagree")] = None,
+    power: Annotated[str, _share("The chance of detecting it")] = "80%",
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Say how many cases a difference needs, and what a suite can detect today."""
+    from regua.decide.power import measure, work_out
+
+    if not 0.5 <= (chance := parse_share(power, "--power")) < 1:
+        raise InputError("--power must be at least 50%, and below 100%.")
+    found = work_out(
+        parse_share(diff, "--diff"),
+        None if rate is None else parse_share(rate, "--rate"),
+        None if flips is None else parse_share(flips, "--flips"),
+        chance,
+        measure(*open_suite(context, project, suite)) if suite else None,
+    )
+    if as_json:
+        print_json(asdict(found))
+        return
+    change = f"{percent(found.rate)} → {percent(found.rate + found.diff)}"
+    say(f"To detect {change} with a chance of {chance:.0%} takes, in independent cases:")
+    say(f"  {found.paired:>7,} if both run the same cases, and {percent(found.flips)} of them flip")
+    say(f"  {found.unpaired:>7,} each, if they run different cases")
+    if found.assumed:
+        say(
+            f"That assumes --{' and --'.join(found.assumed)}: there is no run to read it from.",
+            "dim",
+        )
+    if found.n_cases is not None:
+        worth = f"{count(found.n_cases, 'dev case')}, worth about {found.effective_size:,.0f}"
+        least = (
+            f"{found.smallest_diff * 100:.1f} points or more" if found.smallest_diff else "nothing"
+        )
+        say(f"{suite} has {worth} independent ones, and can detect {least}.", "bold")

@@ -1,0 +1,199 @@
+"""regua experiment …"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regua.cli.options import (
+    JsonFlag,
+    ProjectOption,
+    ReasonOption,
+    SuiteArgument,
+    open_project,
+    open_suite,
+)
+from regua.cli.output import TerminalProgress, print_json, print_table, say, warn
+from regua.errors import Exit, InputError
+from regua.wording import amount, count, dollars, p_text, points, points_span, shorten
+
+if TYPE_CHECKING:
+    from regua.store.store import Store
+
+app = typer.Typer(help="Keep a ledger of what was tried, what it gave, and what was decided.")
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
+WhyOption = Annotated[str, typer.Option(help="Why. It is kept for ever.")]
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    suite: SuiteArgument,
+    name: NameArgument,
+    hypothesis: Annotated[str, typer.Option(help="What you expect, and why.")],
+    candidate: Annotated[str, typer.Option(help="What is being tried.")],
+    baseline: Annotated[str | None, typer.Option(help="Default: the suite's.")] = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Register a hypothesis, before it is measured."""
+    from regua.decide.experiments import killed_before, register
+
+    store, loaded = open_suite(context, project, suite)
+    if not (baseline := baseline or loaded.baseline):
+        raise InputError(f"{suite} has no baseline. Name one with --baseline.")
+    for line in killed_before(store, loaded, candidate):
+        warn(line)
+    _show_change(store, register(store, loaded, name, hypothesis, baseline, candidate), as_json)
+
+
+@app.command()
+def measure(
+    context: typer.Context,
+    suite: SuiteArgument,
+    name: NameArgument,
+    reason: ReasonOption = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Run both on the held-out cases, and record the effect. It is one look."""
+    from regua.pipelines.experiment import measure
+
+    store, loaded = open_suite(context, project, suite)
+    entry = measure(store, loaded, name, reason, TerminalProgress())
+    _show_change(store, entry, as_json)
+    raise typer.Exit(Exit.INCOMPLETE if entry["unresolved"] else Exit.DONE)
+
+
+def _closing(verb: str) -> None:
+    def command(
+        context: typer.Context,
+        suite: SuiteArgument,
+        name: NameArgument,
+        reason: WhyOption,
+        as_json: JsonFlag = False,
+        project: ProjectOption = None,
+    ) -> None:
+        from regua.decide.experiments import close
+
+        store, _ = open_suite(context, project, suite)
+        _show_change(store, close(store, suite, name, keep=verb == "keep", reason=reason), as_json)
+
+    app.command(verb, help=f"Record the decision to {verb} it.")(command)
+
+
+_closing("keep")
+_closing("kill")
+
+
+@app.command()
+def live(
+    context: typer.Context,
+    suite: SuiteArgument,
+    name: NameArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="With columns arm, n, successes.")],
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Attach the result of a live A/B test."""
+    from regua.decide.experiments import amend
+    from regua.decide.live import with_live_result
+
+    store, _ = open_suite(context, project, suite)
+    _show_change(store, amend(store, suite, name, lambda e: with_live_result(e, file)), as_json)
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    suite: SuiteArgument,
+    name: NameArgument,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show one entry."""
+    from regua.decide.experiments import find_entry
+
+    _show(find_entry(open_suite(context, project, suite)[0], suite, name), as_json)
+
+
+@app.command("list")
+def list_entries(
+    context: typer.Context,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """List the entries."""
+    from regua.decide.experiments import entries
+    from regua.store.store import Store
+
+    opened = open_project(context, project)
+    found = entries(Store(opened.store_location), suite and opened.suite(suite).name)
+    if as_json:
+        print_json(found)
+        return
+    print_table(
+        ["Suite", "Experiment", "Status", "Points", "z", "Spent", "Live", "Hypothesis"],
+        (
+            [
+                *(entry[name] for name in ("suite", "experiment", "status")),
+                *(
+                    ["–"] * 2
+                    if entry["diff"] is None
+                    else [points(entry["diff"]), f"{entry['z']:.1f}"]
+                ),
+                dollars(entry["usd_spent"]),
+                "no gain"
+                if entry["gain_missing_online"]
+                else "–"
+                if entry["live_n"] is None
+                else points(entry["live_diff"]),
+                shorten(entry["hypothesis"], 26),
+            ]
+            for entry in found
+        ),
+        left=(0, 1, 2, 7),
+    )
+
+
+def _show_change(store: "Store", entry: dict[str, Any], as_json: bool) -> None:
+    from regua.store.catalog import refresh_catalogs
+
+    refresh_catalogs(store)
+    _show(entry, as_json)
+
+
+def _show(entry: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(entry)
+        return
+    say("{experiment} · {candidate} against {baseline} · {status}".format_map(entry), "bold")
+    say(f"Hypothesis: {entry['hypothesis']}")
+    if entry["diff"] is not None:
+        say(
+            f"Held-out: {entry['verdict']}, {points(entry['diff'])} points "
+            f"({points_span(entry['ci_low'], entry['ci_high'])}), z {entry['z']:.2f}, "
+            f"p {p_text(entry['p_value'])}; {amount(entry['fixed'])} fixed and "
+            f"{amount(entry['broken'])} broken of {entry['n']:,}"
+        )
+        if entry["unresolved"]:
+            say(f"{count(entry['unresolved'], 'trial')} unresolved. Measure it again.", "red")
+    if entry["tokens_spent"] or entry["usd_spent"]:
+        each = f", {dollars(entry['usd_per_point'])} a point" * bool(entry["usd_per_point"])
+        tokens = count(entry["tokens_spent"] or 0, "token")
+        say(f"Spent: {tokens}, {dollars(entry['usd_spent'])}{each}")
+    if entry["extra_tokens"] is not None:
+        say(f"Each answer takes {entry['extra_tokens']:+,.0f} tokens against the baseline's.")
+    if entry["reason"]:
+        say(
+            f"Decided by {entry['decided_by']} on {entry['decided_at']:%Y-%m-%d}: {entry['reason']}"
+        )
+    if entry["live_n"]:
+        interval = points_span(entry["live_ci_low"], entry["live_ci_high"])
+        say(f"Live: {points(entry['live_diff'])} points ({interval}) on {entry['live_n']:,}")
+    if entry["gain_missing_online"]:
+        too_small = " The live test is too small to rule it out." * (
+            entry["live_ci_high"] >= entry["diff"]
+        )
+        say(f"The offline gain did not show up online.{too_small}", "yellow")

@@ -1,0 +1,90 @@
+"""regua prove."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import typer
+from rich.text import Text
+
+from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
+from regua.cli.output import RULING_STYLES, TerminalProgress, print_json, print_table, say
+from regua.errors import Exit
+from regua.wording import count, percent, shorten, span
+
+if TYPE_CHECKING:
+    from regua.decide.prove import Proof
+
+_CASES_SHOWN = 10
+
+
+def prove(
+    context: typer.Context,
+    suite: SuiteArgument,
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show that each check passes the reference answers, and can fail. Exit 1 if one does not."""
+    from regua.decide.prove import prove
+    from regua.pipelines.order import build_today
+    from regua.store.catalog import refresh_catalogs
+
+    store, loaded = open_suite(context, project, suite)
+    build_today(store, loaded, TerminalProgress())
+    proof = prove(store, loaded)
+    refresh_catalogs(store)
+    if as_json:
+        checks = [asdict(check) | {"holds": check.holds} for check in proof.checks]
+        print_json(asdict(proof) | {"holds": proof.holds, "checks": checks})
+    else:
+        _print_proof(proof)
+    raise typer.Exit(Exit.DONE if proof.holds else Exit.FAILED)
+
+
+def _print_proof(proof: "Proof") -> None:
+    say(f"{proof.suite} · {proof.dataset_version}", "bold")
+    say(f"{count(proof.n_cases, 'dev case')}, {proof.n_references:,} with a reference answer\n")
+    print_table(
+        ["Check", "Proof", "References passed", "Goes red on"],
+        (
+            [
+                check.check_name,
+                Text(
+                    *(
+                        ("holds", RULING_STYLES["pass"])
+                        if check.holds
+                        else ("fails", RULING_STYLES["fail"])
+                    )
+                ),
+                f"{check.n_references - check.references_failed:,} of {check.n_references:,}",
+                ", ".join(check.failed_on) or "nothing",
+            ]
+            for check in proof.checks
+        ),
+        left=(0, 1, 3),
+    )
+    for check in proof.checks:
+        if check.missed:
+            say(f"{check.check_name} does not fail on its {', '.join(check.missed)}.", "red")
+        elif not check.failed_on:
+            say(f"{check.check_name} was never seen to fail. Give it fails_on examples.", "red")
+    if rejected := proof.rejected_references:
+        say()
+        print_table(
+            ["Reference not passed", "Check", "Status", "Why"],
+            (
+                [r["case_id"], r["check_name"], r["status"], shorten(r["reason"], 44)]
+                for r in rejected[:_CASES_SHOWN]
+            ),
+            left=range(4),
+        )
+        say("Mend the label or the check. If expected is not a whole answer, set reference.", "red")
+    say()
+    print_table(
+        ["Trivial candidate", "Pass rate", "95% interval"],
+        (
+            [r["candidate"], percent(r["pass_rate"]), span(r["ci_low"], r["ci_high"])]
+            for r in proof.trivial
+        ),
+    )
+    for warning in proof.warnings:
+        say(warning, "yellow")

@@ -1,0 +1,1 @@
+"""From scores to decisions: comparisons, the gate, proofs, experiments and health."""

@@ -1,0 +1,132 @@
+"""Shows that each check passes a right answer and fails a wrong one."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from regua import clock
+from regua.checks.base import Check, Status, Trial, Verdict
+from regua.decide.probes import (
+    Probe,
+    commonest_answer,
+    examples,
+    mutations,
+    read_probes,
+    trivial_answers,
+)
+from regua.errors import IncompleteError
+from regua.responses.preflight import preflight
+from regua.scores.trials import grade_trial
+from regua.stats.rates import rate_interval
+from regua.store.store import Store
+from regua.store.tables.decisions import PROOFS
+from regua.suite.model import Suite
+from regua.versions.published import StoredCases, resolve_version
+from regua.wording import percent
+
+_ONE_SIDED = 0.9
+
+
+@dataclass(frozen=True)
+class CheckProof:
+    check_name: str
+    check_fingerprint: str
+    n_references: int
+    references_failed: int
+    failed_on: list[str]
+    missed: list[str]
+    """Its `fails_on` examples that it did not fail."""
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.failed_on) and not self.missed and not self.references_failed
+
+
+@dataclass(frozen=True)
+class Proof:
+    suite: str
+    dataset_version: str
+    n_cases: int
+    n_references: int
+    checks: list[CheckProof]
+    rejected_references: list[dict[str, Any]]
+    trivial: list[dict[str, Any]]
+    warnings: list[str]
+
+    @property
+    def holds(self) -> bool:
+        return all(check.holds for check in self.checks)
+
+
+def prove(store: Store, suite: Suite) -> Proof:
+    """On the dev side of the latest version. What failed is recorded, for the gate."""
+    preflight(suite, [])
+    version = resolve_version(store, suite.name)
+    probes = read_probes(suite, StoredCases(store, suite, version, "dev"))
+    if not (probes and suite.checks):
+        raise IncompleteError(
+            f"{suite.name} has no {'checks' if probes else 'dev cases'} to prove."
+        )
+    right = [probe for probe in probes if probe.has_reference]
+    graded = [grade_trial(suite.checks, probe.trial)[1] for probe in right]
+    rejected = [
+        {"case_id": probe.case_id, "check_name": name, **asdict(verdict)}
+        for probe, verdicts in zip(right, graded, strict=True)
+        for name, verdict in verdicts.items()
+        if verdict.status != Status.PASS
+    ]
+    checks = [_prove(name, check, probes, graded) for name, check in suite.checks.items()]
+    trivial = [_rate(suite, n, trials, probes) for n, trials in trivial_answers(probes).items()]
+    rows = [asdict(check) | {"holds": check.holds, "proved_at": clock.now()} for check in checks]
+    with store.transaction() as transaction:
+        seen = [check.check_fingerprint for check in checks if check.failed_on]
+        transaction.write(PROOFS, suite.name, rows, dataset_version=version, seen_to_fail=seen)
+    warnings = _warnings(probes, trivial)
+    return Proof(suite.name, version, len(probes), len(right), checks, rejected, trivial, warnings)
+
+
+def _prove(
+    name: str, check: Check, probes: list[Probe], references: list[dict[str, Verdict]]
+) -> CheckProof:
+    def goes_red(trials: list[Trial]) -> bool:
+        verdicts = (check.grade(trial) for trial in trials)
+        return any(verdict and verdict.status == Status.FAIL for verdict in verdicts)
+
+    own = {label: goes_red(trials) for label, trials in examples(check, probes)}
+    made = {label: goes_red(trials) for label, trials in mutations(check, probes)}
+    statuses = [verdicts[name].status for verdicts in references if name in verdicts]
+    return CheckProof(
+        check_name=name,
+        check_fingerprint=check.fingerprint(),
+        n_references=len(statuses),
+        references_failed=len(statuses) - statuses.count(Status.PASS),
+        failed_on=[label for label, is_red in (own | made).items() if is_red],
+        missed=[label for label, is_red in own.items() if not is_red],
+    )
+
+
+def _rate(suite: Suite, name: str, trials: list[Trial], probes: list[Probe]) -> dict[str, Any]:
+    passes = [grade_trial(suite.checks, trial)[0].status == Status.PASS for trial in trials]
+    family = np.unique([probe.family_id for probe in probes], return_inverse=True)[1]
+    interval = rate_interval(np.bincount(family, passes), np.bincount(family))
+    rate = sum(passes) / len(passes)
+    return {"candidate": name, "pass_rate": rate, "ci_low": interval.low, "ci_high": interval.high}
+
+
+def _warnings(probes: list[Probe], trivial: list[dict[str, Any]]) -> list[str]:
+    warnings, n_references = [], sum(probe.has_reference for probe in probes)
+    if not n_references:
+        warnings.append("No case has a reference answer, so no check was seen to pass a right one.")
+    elif n_references > 1 and (share := commonest_answer(probes)[1] / n_references) >= _ONE_SIDED:
+        warnings.append(
+            f"{percent(share, 0)} of the cases have the same answer, so only one side of the "
+            "behaviour is tested. Add cases where that answer is wrong."
+        )
+    for row in trivial:
+        if row["candidate"] != "commonest label" and row["pass_rate"] >= _ONE_SIDED:
+            warnings.append(
+                f"The {row['candidate']} answer passes {percent(row['pass_rate'], 0)} of cases, "
+                "so only one side of the behaviour is tested. Add a check for what must be said."
+            )
+    return warnings

@@ -1,0 +1,100 @@
+"""Comparisons, proofs, experiments and notifications."""
+
+from regua.store.schema import SUITE, VERSION, Column, Table
+from regua.store.tables.runs import RUN
+
+_PAIRED = (
+    Column("n", "BIGINT", "Cases that both ran, unchanged."),
+    Column("fixed", "DOUBLE", "Cases that the baseline fails and the candidate passes."),
+    Column("broken", "DOUBLE", "The reverse. With several trials, both count parts of cases."),
+    Column("unresolved", "BIGINT", "Errored and skipped trials, on either side."),
+    Column("diff", "DOUBLE", "The candidate's pass rate minus the baseline's."),
+    Column(
+        "ci_low", "DOUBLE", "Its interval's low end, with the unresolved against the candidate."
+    ),
+    Column("ci_high", "DOUBLE", "The high end, with the unresolved in the candidate's favour."),
+    Column("p_value", "DOUBLE", "Two-sided."),
+    Column("z", "DOUBLE", "The difference in standard errors."),
+    Column("verdict", "VARCHAR", "better, worse or unclear."),
+)
+_BASELINE = Column("baseline", "VARCHAR", "The candidate that it is measured against.")
+_BASE_RUN = Column("base_run_id", "VARCHAR", "The baseline's run.")
+
+COMPARISONS = Table(
+    "comparisons",
+    (
+        *RUN,
+        _BASELINE,
+        _BASE_RUN,
+        Column("origin", "VARCHAR", "What was counted: production if there is any."),
+        *_PAIRED,
+        Column("n_compared", "BIGINT", "The candidates that p_value and the interval allow for."),
+        Column("rate", "DOUBLE", "The candidate's pass rate."),
+        Column("base_rate", "DOUBLE", "The baseline's."),
+        Column("cost_usd", "DOUBLE", "What the candidate's answers cost."),
+        Column("base_cost_usd", "DOUBLE", "The baseline's."),
+        Column("latency_ms", "DOUBLE", "The candidate's median."),
+        Column("base_latency_ms", "DOUBLE", "The baseline's."),
+        Column("conclusion", "VARCHAR", "All that in a sentence."),
+    ),
+)
+
+PROOFS = Table(
+    "proofs",
+    (
+        SUITE,
+        VERSION,
+        Column("proved_at", "TIMESTAMP", "When, UTC."),
+        Column("check_name", "VARCHAR", "The check."),
+        Column("check_fingerprint", "VARCHAR", "A hash of its settings and code."),
+        Column("holds", "BOOLEAN", "It passed every reference, and failed what it should."),
+        Column("n_references", "BIGINT", "Reference answers that it graded."),
+        Column("references_failed", "BIGINT", "Those that it did not pass."),
+        Column("failed_on", "VARCHAR[]", "The examples and mutations that it failed."),
+        Column("missed", "VARCHAR[]", "Its fails_on examples that it did not fail."),
+    ),
+)
+
+EXPERIMENTS = Table(
+    "experiments",
+    (
+        SUITE,
+        Column("experiment", "VARCHAR", "Its name."),
+        Column("hypothesis", "VARCHAR", "As written before it was measured."),
+        Column("status", "VARCHAR", "registered, measured, kept or killed."),
+        _BASELINE,
+        Column("candidate", "VARCHAR", "What is being tried."),
+        Column("candidate_fingerprint", "VARCHAR", "A hash of what decides its answers."),
+        Column("registered_by", "VARCHAR", "Who."),
+        Column("registered_at", "TIMESTAMP", "When, UTC."),
+        VERSION,
+        Column("run_id", "VARCHAR", "The candidate's held-out run."),
+        _BASE_RUN,
+        *_PAIRED,
+        Column("tokens_spent", "BIGINT", "On all the candidate's runs and the baseline's one."),
+        Column("usd_spent", "DOUBLE", "Likewise. NULL if unknown."),
+        Column("usd_per_point", "DOUBLE", "usd_spent for each point gained, if any was."),
+        Column("extra_tokens", "DOUBLE", "Tokens an answer, above the baseline's."),
+        Column("extra_usd", "DOUBLE", "Dollars an answer, above the baseline's."),
+        Column("reason", "VARCHAR", "Why it was kept or killed."),
+        Column("decided_by", "VARCHAR", "Who decided."),
+        Column("decided_at", "TIMESTAMP", "When, UTC."),
+        Column("live_n", "BIGINT", "The size of both arms of its live test."),
+        Column("live_diff", "DOUBLE", "The candidate's live rate minus the baseline's."),
+        Column("live_ci_low", "DOUBLE", "The low end of its 95% interval."),
+        Column("live_ci_high", "DOUBLE", "The high end."),
+        Column("gain_missing_online", "BOOLEAN", "It gained offline, and showed no gain live."),
+        Column("recorded_at", "TIMESTAMP", "When the entry became this, UTC."),
+    ),
+)
+
+NOTIFICATIONS = Table(
+    "notifications",
+    (
+        SUITE,
+        Column("noted_at", "TIMESTAMP", "When, UTC."),
+        Column("event", "VARCHAR", "gate, drift or failure."),
+        Column("subject", "VARCHAR", "The candidate and its fingerprint, or the day of a failure."),
+        Column("message", "VARCHAR", "What the webhook was told. NULL when the problem ended."),
+    ),
+)

@@ -1,0 +1,34 @@
+"""A project as it is on another git branch."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from regua.errors import InputError
+from regua.suite.project import Project
+
+
+@contextmanager
+def project_at(project: Project, ref: str) -> Iterator[Project]:
+    """The whole repository is written out, since a suite may name files anywhere in it."""
+
+    def git(*arguments: str, folder: Path = project.root, **variables: str) -> str:
+        command, environment = ["git", *arguments], os.environ | variables
+        ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if ended.returncode:
+            raise InputError(
+                f'git cannot read "{ref}" in {project.root}: {ended.stderr.strip()}. '
+                "In CI, fetch the base branch first."
+            )
+        return ended.stdout.rstrip("\n")
+
+    top, within = Path(git("rev-parse", "--show-toplevel")), git("rev-parse", "--show-prefix")
+    tree = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
+    with TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        git("read-tree", tree, folder=top, **index)
+        git("checkout-index", "--all", f"--prefix={scratch}/tree/", folder=top, **index)
+        yield Project(Path(scratch, "tree", within))
