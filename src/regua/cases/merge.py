@@ -20,6 +20,7 @@ _MERGE = f"""
 WITH earliest AS ({EARLIEST_ROWS}),
 tallies AS (
     SELECT case_id, count(*) AS occurrences, max(day) AS last_day, bool_or(curated) AS curated,
+           bool_and(draft) AS draft,
            min(origin) AS origin,  -- production, if any row is
            ['up', 'neutral', 'down', 'escalated']
                [max(list_position(['up', 'neutral', 'down', 'escalated'], rating))] AS rating,
@@ -65,6 +66,7 @@ SELECT case_id, input, context, metadata, occurrences, last_day, origin, rating,
        coalesce(reviewed.expected IS NULL AND tied, false) AS disputed,
        coalesce(reviewed.failure_mode, modes.failure_mode) AS failure_mode,
        if(curated OR reviewed.case_id IS NOT NULL, 'chosen', 'sampled') AS selection,
+       draft AND reviewed.case_id IS NULL AS is_draft,
        coalesce(retired, false) AS retired
 FROM earliest JOIN tallies USING (case_id) LEFT JOIN voted USING (case_id)
     LEFT JOIN modes USING (case_id) LEFT JOIN reviewed USING (case_id)

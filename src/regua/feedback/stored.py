@@ -26,6 +26,7 @@ def open_feedback(
         {
             "source": [source.label for source in suite.sources],
             "curated": [source.curated for source in suite.sources],
+            "draft": [source.drafts for source in suite.sources],
             "origin": [source.origin for source in suite.sources],
             "pin": pa.array([source.split for source in suite.sources], pa.string()),
         }

@@ -25,7 +25,7 @@ from regua.values import digest
 Origin = Literal["production", "synthetic"]
 Split = Literal["dev", "heldout"]
 # These take effect when cases are merged, or only pace a pull, so a change needs no second read.
-_NOT_OF_ROWS = {"name", "curated", "origin", "split", "max_rejects"}
+_NOT_OF_ROWS = {"name", "curated", "drafts", "origin", "split", "max_rejects"}
 _NOT_OF_ROWS |= {"public_key", "secret_key", "page_size", "rpm"}
 
 
@@ -84,6 +84,7 @@ class Source(Settings, ABC):
     metadata: Annotated[list[Text], OneOrMore] = []
     unit: Literal["trace", "session"] = "trace"
     curated: bool = False
+    drafts: bool = False
     origin: Origin = "production"
     split: Split | None = None
     where: Text | None = None

@@ -28,6 +28,7 @@ _SORT_OUT = """
     CREATE TABLE sorted AS
     SELECT *, CASE
         WHEN disputed THEN 'its labels are tied'
+        WHEN is_draft THEN 'it is a draft'
         WHEN 'expected' IN $required AND expected IS NULL THEN 'it has no expected'
         WHEN 'context' IN $required AND context IS NULL THEN 'it has no context'
         WHEN 'failure_mode' IN $required AND failure_mode IS NULL THEN 'it has no failure_mode'
