@@ -9,6 +9,7 @@ from regua.assets.wiring import days, plain_failures, stage
 from regua.cases.merge import count_cases
 from regua.cases.sides import assign_sides
 from regua.progress import Progress
+from regua.responses.paraphrases import paraphrase_finder
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -27,7 +28,7 @@ def cases_asset(suite: Suite) -> dg.AssetsDefinition:
         progress: dg.ResourceParam[Progress],
     ) -> dg.MaterializeResult[Any]:
         with plain_failures():
-            new = assign_sides(store, suite, progress)
+            new = assign_sides(store, suite, progress, paraphrase_finder(store, suite, progress))
         n_rows, n_cases = count_cases(store, suite, date.fromisoformat(context.partition_key))
         newly = {f"new_{side}": count for side, count in new.items()}
         return dg.MaterializeResult(metadata={"rows": n_rows, "cases": n_cases, **newly})

@@ -12,6 +12,7 @@ from regua.assets.expectations import check_own, has_own, own_checks
 from regua.assets.guard import Guard, broken
 from regua.assets.wiring import days, show_to_analysts, stage
 from regua.progress import Progress
+from regua.responses.paraphrases import paraphrase_finder
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.versions.build import Dataset
@@ -43,7 +44,10 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
     ) -> Iterator[Any]:
         day, guard = date.fromisoformat(context.partition_key), Guard(progress)
         validate = partial(_validate, guard, suite)
-        built = yield from guard.run(lambda: publish_dataset(store, suite, day, validate, progress))
+        alike = paraphrase_finder(store, suite, progress)
+        built = yield from guard.run(
+            lambda: publish_dataset(store, suite, day, validate, progress, alike)
+        )
         show_to_analysts(context, store)
         yield dg.MaterializeResult(
             data_version=dg.DataVersion(built.version),

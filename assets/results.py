@@ -14,6 +14,7 @@ from regua.assets.wiring import (
     show_to_analysts,
     stage,
 )
+from regua.decide.contamination import paraphrase_drop
 from regua.decide.daily import gate_of_day, refresh_comparisons
 from regua.decide.health import HEALTH, health_of
 from regua.decide.notify import report
@@ -74,6 +75,7 @@ def _assess(
 ) -> dict[str, Any]:
     """The webhook hears nothing of a backfill, which is about the past."""
     health, decision = health_of(store, suite, run), gate_of_day(store, suite, run)
+    drop = paraphrase_drop(store, suite, run)
     subject = f"{run.candidate} {run.candidate_fingerprint}"
     for check, warnings in health.items():
         guard.report(check, warnings)
@@ -88,6 +90,7 @@ def _assess(
     return {
         "gate": decision.ruling.value if decision else None,
         "health": dg.MetadataValue.json(health),
+        "paraphrases": dg.MetadataValue.json(drop.summary()) if drop else None,
     }
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from regua.assets.guard import Guard, broken
 from regua.assets.wiring import day_and_candidate, days_by_candidate, launch_id, stage
+from regua.progress import Progress
 from regua.responses.runs import answered_run
 from regua.scores.grade import Graded, grade_run
 from regua.store.store import Store
@@ -31,12 +32,16 @@ def scores_asset(suite: Suite) -> dg.AssetsDefinition:
         partitions_def=days_by_candidate(suite),
         description="One row per check on a trial. Materialize it again to regrade, with no calls.",
     )
-    def scores(context: dg.AssetExecutionContext, store: dg.ResourceParam[Store]) -> Iterator[Any]:
+    def scores(
+        context: dg.AssetExecutionContext,
+        store: dg.ResourceParam[Store],
+        progress: dg.ResourceParam[Progress],
+    ) -> Iterator[Any]:
         guard, launch = Guard(), launch_id(context)
 
         def work() -> Graded:
             run = answered_run(store, suite.name, *day_and_candidate(context), launch)
-            return grade_run(store, suite, run, launch, partial(_validate, guard))
+            return grade_run(store, suite, run, launch, partial(_validate, guard), progress)
 
         graded = yield from guard.run(work)
         yield dg.MaterializeResult(

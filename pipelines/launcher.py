@@ -23,6 +23,7 @@ from regua.suite.model import Suite
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _REFRESH_SECONDS = 10
+_ASSESSED: dict[str, Any] = {"gate": None, "health": {}, "paraphrases": None}
 
 
 class Launcher:
@@ -67,7 +68,7 @@ class Launcher:
             tags=tags,
         )
         result = next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
-        return result | {"gate": metadata.get("gate"), "health": metadata.get("health", {})}
+        return result | {name: metadata.get(name, absent) for name, absent in _ASSESSED.items()}
 
     def _materialize(
         self,

@@ -158,7 +158,7 @@ class _Rehearsal:
 
     def build(self, day: date) -> dict[str, Any]:
         return publish_dataset(
-            self.store, self.suite, day, self._not_empty, self.progress
+            self.store, self.suite, day, self._not_empty, self.progress, None
         ).summary()
 
     def _not_empty(self, dataset: Dataset) -> None:

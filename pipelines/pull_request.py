@@ -16,7 +16,7 @@ from regua.results.finished import Finished, current_runs, newest, run_by_id
 from regua.scores.grade import grade_run
 from regua.store.store import Store
 from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS
-from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
+from regua.store.tables.runs import ANSWERS, RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
 from regua.suite.model import Suite
 from regua.versions.published import days_versions, resolve_version
 
@@ -47,12 +47,15 @@ def gate_change(
     stored = newest(current_runs(team, suite.name, candidate=name, **same))
     is_unchanged = stored and stored.trials == suite.trials and candidate.is_versioned
     _copy_version(team, scratch, suite.name, version)
+    # What a judge has already said of the same text is not paid for again.
+    replies = team.select(ANSWERS, suite.name, heldout=False)
+    scratch.copy_in(replies.where(lambda file: file.keys["purpose"] in suite.checks))
     own_base = base and _brought(team, scratch, suite, base)
     if stored and is_unchanged:
         run = own_base if own_base and stored == base else _brought(team, scratch, suite, stored)
     else:
         run = _ask(scratch, suite, name, version, progress)
-    decision = decide(scratch, suite, run, own_base, distrust(scratch, suite, team))
+    decision = decide(scratch, suite, run, own_base, distrust(team, suite, scratch))
     if run == own_base:
         unchanged = Rule("margin", Ruling.PASS, f"{name} is the baseline, and is unchanged.")
         others = [rule for rule in decision.rules if rule.name != "margin"]
@@ -82,7 +85,7 @@ def _brought(team: Store, scratch: Store, suite: Suite, run: Finished) -> Finish
     if run.checks_fingerprint == suite.checks_fingerprint():
         return run
     [answered] = read_runs(scratch.select(RUNS, suite.name, run_id=run.run_id))
-    regraded = grade_run(scratch, suite, answered, "regrade", lambda _: None).run
+    regraded = grade_run(scratch, suite, answered, "regrade", lambda _: None, Progress()).run
     return run_by_id(scratch, finish_run(scratch, regraded)["run_id"])
 
 

@@ -69,6 +69,17 @@ def from_json(text: str) -> Any:
     return _reader.decode(text)
 
 
+def from_unambiguous_json(text: str) -> Any:
+    """Refuses a key that is there twice, where JSON would keep the last in silence."""
+
+    def once_each(members: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(dict(members)) < len(members):
+            raise ValueError("a key is repeated")
+        return dict(members)
+
+    return json.loads(text, object_pairs_hook=once_each, strict=False)
+
+
 def as_text(value: object) -> str:
     """Text stays as it is, a number keeps its spelling, and anything else is JSON."""
     if isinstance(value, str):
@@ -119,6 +130,22 @@ def message_text(message: dict[str, Any]) -> str:
         parts = (part.get("text") if isinstance(part, dict) else part for part in content)
         return "\n".join(part for part in parts if isinstance(part, str))
     return "" if content is None else as_text(content)
+
+
+def user_words(input: Any) -> str:
+    """Text, or the user's turns of a conversation."""
+    if not is_chat(input):
+        return str(input)
+    return " ".join(message_text(message) for message in input if message["role"] == "user")
+
+
+def leaves(source: Any) -> Iterator[Any]:
+    """Every key and every plain value, at any depth."""
+    if isinstance(source, list | dict):
+        for item in [*source, *source.values()] if isinstance(source, dict) else source:
+            yield from leaves(item)
+    else:
+        yield source
 
 
 def strings_in(source: Any) -> Iterator[str]:

@@ -72,10 +72,10 @@ def test_a_critical_check_must_have_been_seen_to_fail(lab):
     never = {"type": "contains", "value": "refund", "not": True, "critical": True}
     lab.configure(numbered(5), checks={"safe": never}).record(new="y" * 5)
     assert "never been seen to fail" in gate(lab, expect=3)
-    assert not prove(lab.store, lab.suite).holds
+    assert not prove(lab.store, lab.suite, lab.notes).holds
     gate(lab, expect=3)
     assert prove(
-        lab.store, lab.configure(checks={"safe": never | {"fails_on": "a refund"}}).suite
+        lab.store, lab.configure(checks={"safe": never | {"fails_on": "a refund"}}).suite, lab.notes
     ).holds
     gate(lab, expect=0)
 

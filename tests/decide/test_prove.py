@@ -4,7 +4,7 @@ from tests.support.lab import EQUALS, numbered
 
 def proof(lab, rows, **settings):
     lab.configure(rows, **settings).build()
-    return prove(lab.store, lab.suite)
+    return prove(lab.store, lab.suite, lab.notes)
 
 
 MIXED = numbered(6) + numbered(4, 6, expected="no")

@@ -110,3 +110,8 @@ def test_a_bad_row_is_rejected_with_its_place(lab, name, content, reject):
 def test_a_file_that_cannot_be_trusted_stops_the_pull(lab, name, content, message):
     with pytest.raises(InputError, match=message):
         read(lab, name, content).pull()
+
+
+def test_a_tab_separated_file_may_leave_its_quotes_bare(lab):
+    cases = read(lab, "a.tsv", 'input\texpected\nwhich song?\t"Yesterday" by the Beatles\n').cases()
+    assert cases["which song?"]["expected"] == '"Yesterday" by the Beatles'

@@ -18,6 +18,7 @@ from regua.cli.app import run_command
 from regua.feedback.pull import pull, window_for
 from regua.progress import Progress
 from regua.responses.collect import collect_responses
+from regua.responses.paraphrases import paraphrase_finder
 from regua.responses.runs import Launch
 from regua.results.finish import finish_run
 from regua.scores.grade import grade_run
@@ -143,7 +144,9 @@ class Lab:
 
     def build(self, on=None):
         self.pull(on, on)
-        return publish_dataset(self.store, self.suite, on or day(), lambda _: None, self.notes)
+        store, suite = self.store, self.suite
+        alike = paraphrase_finder(store, suite, self.notes)
+        return publish_dataset(store, suite, on or day(), lambda _: None, self.notes, alike)
 
     def cases(self, on=None):
         """Builds the day's dataset, and gives its cases by input."""
@@ -156,7 +159,9 @@ class Lab:
         launch = Launch(uuid.uuid4().hex, clock.now(), **launch)
         name = candidate or next(iter(suite.candidates))
         run = collect_responses(store, suite, on or day(), name, launch, self.notes).run
-        return finish_run(store, grade_run(store, suite, run, launch.id, lambda _: None).run)
+        return finish_run(
+            store, grade_run(store, suite, run, launch.id, lambda _: None, self.notes).run
+        )
 
     def record(self, **answers):
         """Makes each a recorded candidate. Its nth letter is its answer to case n: y or n, or -

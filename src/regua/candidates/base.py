@@ -35,6 +35,8 @@ class Answer:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    is_text: bool = True
+    """False for an encoded vector, in which redaction could only do harm."""
 
 
 class CallError(Exception):

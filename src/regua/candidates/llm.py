@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
+import warnings
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from datetime import date
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 from pydantic import field_validator
@@ -45,6 +46,7 @@ def load_litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")  # Its log lines can quote a held-out prompt.
+    warnings.filterwarnings("ignore", ".*is using the `ReadOnly` qualifier")  # Of its own types.
     import litellm
 
     litellm.disable_hf_tokenizer_download = True
@@ -112,21 +114,24 @@ class LanguageModel(LiveCandidate):
     async def connect(self) -> AsyncIterator[Send]:
         litellm, price = load_litellm(), self.known_price()
 
-        async def send(messages: Any) -> Answer:
-            try:
-                # LiteLLM edits the messages that it is given for some providers.
-                reply = await litellm.acompletion(messages=deepcopy(messages), **self._arguments)
-            except Exception as error:
-                raise self._call_error(error) from None
-            return self._answer(reply, price)
-
         try:
-            yield send
+            yield partial(self._call, price=price)
         finally:
             # Its clients and its logging task belong to this event loop, which is about to close.
             await litellm.litellm_core_utils.logging_worker.GLOBAL_LOGGING_WORKER.stop()
             await litellm.close_litellm_async_clients()
             litellm.in_memory_llm_clients_cache.flush_cache()
+
+    async def _call(self, request: Any, price: Price | None) -> Answer:
+        # LiteLLM edits the messages that it is given for some providers.
+        call = load_litellm().acompletion(messages=deepcopy(request), **self._arguments)
+        return self._answer(await self._guarded(call), price)
+
+    async def _guarded(self, call: Awaitable[Any]) -> Any:
+        try:
+            return await call
+        except Exception as error:
+            raise self._call_error(error) from None
 
     def _answer(self, reply: Any, price: Price | None) -> Answer:
         if not reply.choices:

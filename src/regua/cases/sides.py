@@ -1,6 +1,7 @@
 """The ledger of sides: each case's family, and whether that is dev or held-out, for ever."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -21,13 +22,15 @@ from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SIDES
 from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
-from regua.values import as_input, as_text, digest, from_json, is_chat, message_text, stable_share
+from regua.values import as_input, as_text, from_json, stable_share, user_words
 
 DEV, HELDOUT, WITHHELD = "dev", "heldout", "withheld"
 _MIN_CASES_TO_JUDGE = 100
 _LARGEST_FAMILY = 0.2
 
 Pairs = list[tuple[int, int]]
+FindAlike = Callable[[Sequence[tuple[str, str]], int], Pairs]
+"""Of these ids and texts, the paraphrases in which one is past the first so many."""
 
 
 @dataclass(slots=True)
@@ -51,30 +54,38 @@ def is_dominant(family: int, cases: int) -> bool:
     return cases >= _MIN_CASES_TO_JUDGE and family > _LARGEST_FAMILY * cases
 
 
-def assign_sides(store: Store, suite: Suite, progress: Progress) -> Counter[str]:
+def assign_sides(
+    store: Store, suite: Suite, progress: Progress, find_alike: FindAlike | None
+) -> Counter[str]:
     """Gives a side to every stored case that has none, and counts them by side.
 
     It looks at all days at once, so the order of a backfill cannot change a side.
     """
 
+    def relate(cases: Sequence[tuple[str, str]], known: int) -> Pairs:
+        near = near_pairs([words for _, words in cases], suite.family.threshold, known)
+        return [*zip(*near, strict=True), *(find_alike(cases, known) if find_alike else ())]
+
     def work(transaction: Transaction) -> Counter[str]:
         transaction.depends_on(suite.name, SIDES, LINKS, FEEDBACK_TEXT)
-        sides, rule = ledger(store, suite.name), digest(suite.family.field, suite.family.threshold)
+        sides, rule = ledger(store, suite.name), suite.family.fingerprint()
         regroup = bool(sides) and sides.files[-1].keys["rule"] != rule
         links = store.select(LINKS, suite.name)
         with open_feedback(store, suite, sides=sides, links=links) as database:
-            if (unseen := _unseen_links(database)).num_rows:
-                transaction.write(LINKS, suite.name, unseen, heldout=True)
+            unseen = _unseen_links(database)
             new, rewritten = _read_cases(database, suite, everything=regroup)
             if not (new or regroup):
+                if unseen.num_rows:
+                    transaction.write(LINKS, suite.name, unseen, heldout=True)
                 return Counter()
             known = [
                 _Entry(**row) for row in sides.rows(["case_id", "words", "split", "family_id"])
             ]
             if regroup:
-                _regroup(known, rewritten, _linked(database, known, 0), suite)
+                _regroup(known, rewritten, _linked(database, known, 0), relate)
             linked = _linked(database, known + new, len(known))
-        _place(known, new, linked, suite, progress)
+        _place(known, new, linked, relate, suite, progress)
+        transaction.write(LINKS, suite.name, unseen, heldout=True)
         now = clock.now()
         rows = (
             {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
@@ -90,7 +101,10 @@ def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
     database.execute(f"""
         CREATE TABLE unseen AS
         (SELECT case_id, {ROW_LINK} AS link FROM feedback
-         UNION SELECT case_id, {GROUP_LINK} FROM feedback WHERE group_id IS NOT NULL)
+         UNION SELECT case_id, {GROUP_LINK} FROM feedback WHERE group_id IS NOT NULL
+         -- A group that is a case's id holds that case too.
+         UNION SELECT group_id, {GROUP_LINK} FROM feedback
+         WHERE group_id IN (SELECT case_id FROM sides))
         EXCEPT SELECT case_id, link FROM links""")
     return database.sql("FROM unseen").to_arrow_table()
 
@@ -121,9 +135,7 @@ def _read_cases(
 def _family_text(case: dict[str, Any], setting: str) -> str:
     name, _, path = setting.partition(".")
     if name == "input":
-        if not is_chat(input := as_input(case["input"])):
-            return str(input)
-        return " ".join(message_text(message) for message in input if message["role"] == "user")
+        return user_words(as_input(case["input"]))
     value = (
         dig(from_json(case[name]) if name == "metadata" else case[name], path)
         if path
@@ -149,25 +161,29 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
     return pairs
 
 
-def _regroup(known: list[_Entry], words: dict[str, str], linked: Pairs, suite: Suite) -> None:
+def _regroup(known: list[_Entry], words: dict[str, str], linked: Pairs, relate: FindAlike) -> None:
     """Draws the families again under a new setting, within each side."""
     pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
     for entry in known:
         entry.words = words.get(entry.case_id, entry.words)
     for side in (DEV, HELDOUT, WITHHELD):
-        texts = [entry.words if entry.split == side else "" for entry in known]
-        pairs += zip(*near_pairs(texts, suite.family.threshold), strict=True)
+        pairs += relate([(e.case_id, e.words if e.split == side else "") for e in known], 0)
     for members in _groups(len(known), pairs).values():
         for member in members:
             known[member].family_id = _family_id(known[members[0]])
 
 
 def _place(
-    known: list[_Entry], new: list[_Entry], linked: Pairs, suite: Suite, progress: Progress
+    known: list[_Entry],
+    new: list[_Entry],
+    linked: Pairs,
+    relate: FindAlike,
+    suite: Suite,
+    progress: Progress,
 ) -> None:
     first = len(known)
-    near = near_pairs([entry.words for entry in known + new], suite.family.threshold, first)
-    pairs = [(min(pair), max(pair)) for pair in (*linked, *zip(*near, strict=True))]
+    near = relate([(entry.case_id, entry.words) for entry in known + new], first)
+    pairs = [(min(pair), max(pair)) for pair in linked + near]
     groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
     if not known:
         _check_first_split(groups, linked, suite, progress)

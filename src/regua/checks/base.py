@@ -1,5 +1,6 @@
 """What every kind of check shares: `when`, `not`, and the four outcomes."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,11 +9,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from regua.candidates.base import LiveCandidate
+from regua.candidates.questions import Ask, NoReplyError, never_asked
+from regua.secrets import REFERENCE
 from regua.settings import OneOrMore, Settings, Text, reported_at, scalar_as_text
 from regua.templates import CASE_NAMES, TRIAL_NAMES, Expression, Missing, MissingDataError
 from regua.usercode import describe
 from regua.values import digest
 
+_NOT_OF_VERDICTS = {"critical", "fails_on", "labels", "weight", "failure_mode", "optional"}
+_NOT_OF_VERDICTS |= {"judge", "embedding"}  # Of a model, only its identity counts.
 _OF_THE_CASE = CASE_NAMES | {"expected"}
 
 
@@ -89,6 +95,26 @@ def _as_example(example: Any) -> Any:
     return example if isinstance(example, dict) else {"output": example}
 
 
+class LabelFields(Settings):
+    input: Text = "input"
+    output: Text = "output"
+    label: Text = "label"
+    labeller: Text | None = "labeller"
+    context: Text | None = "context"
+    expected: Text | None = "expected"
+    transcript: Text | None = "transcript"
+    outcome: Text | None = "outcome"
+
+
+class Labels(Settings):
+    """A file of people's verdicts. `labellers` are columns that each hold one person's."""
+
+    file: Text
+    sheet: Text | None = None
+    fields: LabelFields = LabelFields()
+    labellers: Annotated[list[Text], OneOrMore] = []
+
+
 class Check(Settings, ABC):
     negated: bool = Field(False, alias="not")
     when: Text | None = None
@@ -96,6 +122,7 @@ class Check(Settings, ABC):
     critical: bool = False
     failure_mode: Text | None = None
     fails_on: Annotated[list[Annotated[Example, BeforeValidator(_as_example)]], OneOrMore] = []
+    labels: Labels | None = None
 
     @abstractmethod
     def examine(self, trial: Trial) -> Finding: ...
@@ -105,6 +132,15 @@ class Check(Settings, ABC):
     def reads(self) -> frozenset[str]:
         """The parts of a trial that it uses. Reading this compiles the check."""
 
+    @property
+    def models(self) -> list[LiveCandidate]:
+        """The models that it calls."""
+        return []
+
+    def consult(self, trial: Trial, ask: Ask) -> Finding:
+        """`examine`, with a way to ask its models."""
+        return self.examine(trial)
+
     def code(self) -> Any:
         """Hashes of the files that decide its verdicts."""
         return None
@@ -113,10 +149,15 @@ class Check(Settings, ABC):
         """Raises InputError for whatever would make every verdict an error."""
 
     def fingerprint(self) -> str:
-        """Settings at their default are left out, so a new one changes no stored fingerprint."""
-        policy = {"critical", "fails_on", "labels"}
-        settings = self.model_dump(mode="json", exclude=policy, exclude_defaults=True)
-        return digest(settings, self.code())
+        return digest(self.verdict_fingerprint(), float(self.weight), self.failure_mode)
+
+    def verdict_fingerprint(self) -> str:
+        """Of only what decides whether it passes an answer.
+
+        Settings at their default are left out, so a new one changes no stored fingerprint.
+        """
+        settings = self.model_dump(mode="json", exclude=_NOT_OF_VERDICTS, exclude_defaults=True)
+        return digest(settings, self.code(), [model.identity() for model in self.models])
 
     def applies(self, trial: Trial) -> bool:
         return self._when is None or bool(self._when.evaluate(trial.values()))
@@ -128,7 +169,9 @@ class Check(Settings, ABC):
         except Exception:
             return True
 
-    def grade(self, trial: Trial, instead: Verdict | None = None) -> Verdict | None:
+    def grade(
+        self, trial: Trial, instead: Verdict | None = None, ask: Ask = never_asked
+    ) -> Verdict | None:
         """None if the check does not apply. `instead` is the verdict on a trial with no answer."""
         unanswered = instead and self._when and not self._when.reads <= _OF_THE_CASE
         try:
@@ -139,12 +182,12 @@ class Check(Settings, ABC):
         if instead:
             return instead
         try:
-            return self._verdict(self.examine(trial))
+            return self._verdict(self.consult(trial, ask))
         except UnusableAnswerError as error:
             return Verdict(Status.FAIL, 0.0, str(error))
         except MissingDataError as error:
             return Verdict(Status.SKIPPED, reason=str(error))
-        except CheckError as error:
+        except (CheckError, NoReplyError) as error:
             return Verdict(Status.ERROR, reason=str(error))
         except (Exception, SystemExit) as error:
             return Verdict(Status.ERROR, reason=describe(error))
@@ -165,6 +208,29 @@ class Check(Settings, ABC):
             _ = self._when
         with reported_at("value"):
             _ = self.reads
+        return self
+
+
+class CallingCheck(Check):
+    """One that calls a model, and so has `consult` where others have `examine`."""
+
+    optional: bool = False
+    """Leave it out of the suite while the variable that names its model is unset."""
+
+    def examine(self, trial: Trial) -> Finding:
+        return self.consult(trial, never_asked)
+
+    @abstractmethod
+    def consult(self, trial: Trial, ask: Ask) -> Finding: ...
+
+    def unset_variable(self) -> str | None:
+        names = (n for m in self.models for n in REFERENCE.findall(getattr(m, "model", "")))
+        return next((name for name in names if self.optional and not os.environ.get(name)), None)
+
+    @model_validator(mode="after")
+    def _is_not_both(self) -> Self:
+        if self.optional and self.critical:
+            raise ValueError("a critical check cannot be optional")
         return self
 
 

@@ -1,6 +1,7 @@
 """Checks on the answer's text."""
 
 import unicodedata
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Annotated, Literal
 
@@ -22,6 +23,10 @@ def _compiled(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
         raise ValueError(f"this is not a regular expression: {error}") from None
 
 
+def _picked(match: regex.Match[str]) -> str:
+    return next((group for group in match.groups() if group is not None), match[0])
+
+
 class TextCheck(Check):
     extract: Text | None = None
     ignore_case: bool = False
@@ -35,12 +40,18 @@ class TextCheck(Check):
             return text
         if not (match := self.search(self.extract, text)):
             raise UnusableAnswerError(f"nothing in {shown(text)} matches extract")
-        return next((group for group in match.groups() if group is not None), match[0])
+        return _picked(match)
 
     def search(self, pattern: str, text: str) -> regex.Match[str] | None:
+        return next(self._matches(pattern, text), None)
+
+    def find_all(self, pattern: str, text: str) -> list[str]:
+        return [found for match in self._matches(pattern, text) if (found := _picked(match))]
+
+    def _matches(self, pattern: str, text: str) -> Iterator[regex.Match[str]]:
         compiled = _compiled(unicodedata.normalize("NFC", pattern), self.ignore_case)
         try:
-            return compiled.search(text, timeout=REGEX_SECONDS)
+            yield from compiled.finditer(text, timeout=REGEX_SECONDS)
         except TimeoutError:
             raise CheckError(f"the regular expression ran for over {REGEX_SECONDS} s") from None
 

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regua.cli import compare, dataset, experiment, gate, project, prove, run, sql
+from regua.cli import compare, dataset, drafts, experiment, gate, judging, project, prove, run, sql
 from regua.cli.options import ProjectOption
 from regua.cli.output import warn
 from regua.errors import Exit, ReguaError
@@ -31,11 +31,15 @@ app.command()(project.init)
 app.command()(run.run)
 app.command()(run.backfill)
 app.command()(sql.sql)
+dataset.app.command()(drafts.draft)
+dataset.app.command()(drafts.paraphrase)
 app.add_typer(dataset.app, name="dataset")
 app.command()(compare.compare)
 app.command()(gate.gate)
 app.command()(compare.power)
 app.command()(prove.prove)
+app.command()(judging.calibrate)
+app.command()(judging.prefer)
 app.add_typer(experiment.app, name="experiment")
 app.command()(project.serve)
 

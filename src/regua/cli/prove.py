@@ -30,7 +30,7 @@ def prove(
 
     store, loaded = open_suite(context, project, suite)
     build_today(store, loaded, TerminalProgress())
-    proof = prove(store, loaded)
+    proof = prove(store, loaded, TerminalProgress())
     refresh_catalogs(store)
     if as_json:
         checks = [asdict(check) | {"holds": check.holds} for check in proof.checks]

@@ -172,6 +172,9 @@ def _slice_cells(store: Store, result: Result) -> dict[str, str]:
             apart = dimension != "origin" and row["origin"] != result["origin"]
             name = f"{dimension.replace('_', ' ')} {row['value']}{' (synthetic)' * apart}"
             cells[name] = f"{_rate(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
+            if row["corrected_rate"] is not None:
+                interval = span(row["corrected_low"], row["corrected_high"], 0)[:-1]
+                cells[f"{name}, corrected"] = f"{percent(row['corrected_rate'], 0)} ({interval})"
     return cells
 
 
@@ -191,6 +194,12 @@ def _print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
         say()
         title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
         print_table([title, "Fixed", "Broken", "Points", "Interval", "Gate"], rows, left=(0, 5))
+    for result in (result for result in results if result["paraphrases"]):
+        drop = result["paraphrases"]
+        say(
+            f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {points(drop['diff'])} "
+            f"points against their originals ({points_span(drop['ci_low'], drop['ci_high'])})."
+        )
     # What is said of the whole suite is as the last candidate left it.
     warnings = [*results[-1]["health"].get("cases_passable", [])]
     for result in results:
@@ -228,7 +237,11 @@ def _print_forecasts(store: Store, suite: Suite, outcome: Outcome) -> None:
         ),
     )
     calls, cost = sum(f.calls for f in forecasts), sum(f.cost_usd or 0 for f in forecasts)
-    say(f"This was a dry run. The real one would make {count(calls, 'call')}.")
+    say(f"This was a dry run. The real one would make {count(calls, 'call')} to candidates.")
+    if grading := sum(f.check_calls for f in forecasts):
+        costs = [f.check_cost_usd for f in forecasts]
+        price = "an unknown cost" if None in costs else f"about {dollars(sum(filter(None, costs)))}"
+        say(f"Checks would make up to {grading:,} more, at {price}; stored verdicts are free.")
     if budget := suite.budget:
         spent = spent_today(store, suite.name)
         over_calls = budget.calls is not None and spent.calls + calls > budget.calls

@@ -15,7 +15,7 @@ from regua.decide.rules import (
     margin_rule,
     overall,
 )
-from regua.decide.trust import distrust
+from regua.decide.trust import distrust, with_distrust
 from regua.errors import IncompleteError, InputError
 from regua.results.finished import Finished, Tallies, find_run, read_finished, read_tallies
 from regua.stats.rates import Interval
@@ -150,8 +150,18 @@ def decide(
     broken += [
         row for row in flipped if row.pop("change") == "broken" and row["case_id"] not in listed
     ]
+    dormant = [
+        Rule(f"optional {name}", Ruling.PASS, f"It took no part, since {variable} is not set.")
+        for name, variable in suite.dormant.items()
+    ]
     return Decision(
-        suite.name, run.candidate, rules + distrusted, run, comparison, broken, gap_of(store, run)
+        suite.name,
+        run.candidate,
+        with_distrust(rules, distrusted) + dormant,
+        run,
+        comparison,
+        broken,
+        gap_of(store, run),
     )
 
 

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from regua import clock
 from regua.candidates.llm import LanguageModel
 from regua.decide.compare import compare_runs, flipped_cases
+from regua.decide.contamination import paraphrase_drop
 from regua.errors import IncompleteError
 from regua.results.finished import Finished, current_runs, newest, read_finished
 from regua.store.selection import Selection
@@ -19,6 +20,7 @@ HEALTH = {
     "cases_passable": "Each case has been passed by some candidate in the last 30 days.",
     "no_drift": "The same candidate does no worse on unchanged cases than on earlier days.",
     "no_new_failures": "In a regression suite, no case fails that passed in the run before.",
+    "no_contamination": "It does no worse on paraphrases than on their originals.",
     "model_supported": "Its model is not within 90 days of its deprecation date.",
 }
 _HISTORY = timedelta(days=30)
@@ -45,6 +47,7 @@ def health_of(store: Store, suite: Suite, run: Finished) -> dict[str, list[str]]
         "no_new_failures": list(
             _new_failures(store, run, recent) if suite.kind == "regression" else ()
         ),
+        "no_contamination": list(_contamination(store, suite, run)),
         "model_supported": list(_deprecation(suite, run)),
     }
 
@@ -124,6 +127,11 @@ def _new_failures(store: Store, run: Finished, recent: Selection) -> Iterator[st
     if before and len(broken) > _CASES_SHOWN:
         command = f"regua compare {run.suite} {before.run_id} {run.run_id}"
         yield f"{len(broken) - _CASES_SHOWN:,} more are new failures. See: {command}"
+
+
+def _contamination(store: Store, suite: Suite, run: Finished) -> Iterator[str]:
+    if (drop := paraphrase_drop(store, suite, run)) and drop.ci_high < 0:
+        yield f"{run.candidate} does worse on paraphrases. It may know these cases by heart."
 
 
 def _deprecation(suite: Suite, run: Finished) -> Iterator[str]:

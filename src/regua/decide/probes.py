@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 from regua.checks.base import Check, Trial
 from regua.errors import InputError
+from regua.scores.trials import Item
 from regua.suite.model import Suite
 from regua.templates import MissingDataError
 from regua.usercode import describe
-from regua.values import as_text, is_chat, message_text
+from regua.values import user_words
 from regua.versions.published import StoredCases, expected_of
 
 CASES_MUTATED = 20
@@ -22,6 +25,9 @@ class Probe:
     trial: Trial
     """With the reference answer, if the case has one."""
     has_reference: bool
+
+    def item(self, **changes: Any) -> Item:
+        return Item(self.case_id, replace(self.trial, **changes))
 
 
 def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
@@ -46,51 +52,35 @@ def commonest_answer(probes: list[Probe]) -> tuple[str | None, int]:
     return answers.most_common(1)[0] if answers else (None, 0)
 
 
-def trivial_answers(probes: list[Probe]) -> dict[str, list[Trial]]:
+def trivial_answers(probes: list[Probe]) -> dict[str, list[Item]]:
     """By the name of a candidate that takes no thought."""
-
-    def saying(output: str, probe: Probe) -> Trial:
-        return replace(probe.trial, output=output)
-
-    def words(input: object) -> str:
-        return (
-            message_text(input[-1])
-            if is_chat(input) and isinstance(input, list)
-            else as_text(input)
-        )
-
     trivial = {
-        "empty": [saying("", probe) for probe in probes],
-        "echo": [saying(words(probe.trial.input), probe) for probe in probes],
+        "empty": [probe.item(output="") for probe in probes],
+        "echo": [probe.item(output=user_words(probe.trial.input)) for probe in probes],
     }
     if commonest := commonest_answer(probes)[0]:
-        trivial["commonest label"] = [saying(commonest, probe) for probe in probes]
+        trivial["commonest label"] = [probe.item(output=commonest) for probe in probes]
     return trivial
 
 
-def examples(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Trial]]]:
+def examples(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item]]]:
     """Each of its `fails_on`, with what that leaves out taken from some cases."""
     for number, example in enumerate(check.fails_on, start=1):
         given = {name: getattr(example, name) for name in example.model_fields_set}
-        trials = (replace(probe.trial, **given) for probe in probes)
-        yield f"fails_on {number}", _applicable(check, trials)
+        yield f"fails_on {number}", _applicable(check, (probe.item(**given) for probe in probes))
 
 
-def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Trial]]]:
-    right = [probe.trial for probe in probes if probe.trial.output]
-    answers = list(dict.fromkeys(trial.output for trial in right))[:2]
-    yield "empty", _applicable(check, (replace(probe.trial, output="") for probe in probes))
-    cut = (replace(t, output=(t.output or "")[: len(t.output or "") // 2]) for t in right)
+def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item]]]:
+    right = [(probe, probe.trial.output) for probe in probes if probe.trial.output]
+    answers = list(dict.fromkeys(output for _, output in right))[:2]
+    yield "empty", _applicable(check, (probe.item(output="") for probe in probes))
+    cut = (probe.item(output=output[: len(output) // 2]) for probe, output in right)
     yield "truncated", _applicable(check, cut)
-    swapped = (replace(t, output=other) for t in right for other in answers if other != t.output)
+    swapped = (p.item(output=other) for p, output in right for other in answers if other != output)
     yield "another case's answer", _applicable(check, swapped)
 
 
-def _applicable(check: Check, trials: Iterator[Trial]) -> list[Trial]:
-    found: list[Trial] = []
-    for trial in trials:
-        if not check.is_left_out(trial) and trial not in found:
-            found.append(trial)
-        if len(found) == CASES_MUTATED:
-            break
-    return found
+def _applicable(check: Check, items: Iterator[Item]) -> list[Item]:
+    return list(
+        islice((item for item in items if not check.is_left_out(item.trial)), CASES_MUTATED)
+    )

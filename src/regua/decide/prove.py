@@ -3,10 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from regua import clock
-from regua.checks.base import Check, Status, Trial, Verdict
+from regua.checks.base import Check, Status, Verdict
 from regua.decide.probes import (
     Probe,
     commonest_answer,
@@ -16,9 +14,11 @@ from regua.decide.probes import (
     trivial_answers,
 )
 from regua.errors import IncompleteError
+from regua.progress import Progress
+from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
-from regua.scores.trials import grade_trial
-from regua.stats.rates import rate_interval
+from regua.scores.trials import Item, grade_all
+from regua.stats.rates import clustered_rate
 from regua.store.store import Store
 from regua.store.tables.decisions import PROOFS
 from regua.suite.model import Suite
@@ -59,7 +59,7 @@ class Proof:
         return all(check.holds for check in self.checks)
 
 
-def prove(store: Store, suite: Suite) -> Proof:
+def prove(store: Store, suite: Suite, progress: Progress) -> Proof:
     """On the dev side of the latest version. What failed is recorded, for the gate."""
     preflight(suite, [])
     version = resolve_version(store, suite.name)
@@ -69,15 +69,16 @@ def prove(store: Store, suite: Suite) -> Proof:
             f"{suite.name} has no {'checks' if probes else 'dev cases'} to prove."
         )
     right = [probe for probe in probes if probe.has_reference]
-    graded = [grade_trial(suite.checks, probe.trial)[1] for probe in right]
+    with open_oracle(store, suite, progress) as oracle:
+        graded = [each for _, each in grade_all(suite.checks, [p.item() for p in right], oracle)]
+        checks = [_prove(n, check, probes, graded, oracle) for n, check in suite.checks.items()]
+        trivial = [_rate(suite, *each, probes, oracle) for each in trivial_answers(probes).items()]
     rejected = [
         {"case_id": probe.case_id, "check_name": name, **asdict(verdict)}
         for probe, verdicts in zip(right, graded, strict=True)
         for name, verdict in verdicts.items()
         if verdict.status != Status.PASS
     ]
-    checks = [_prove(name, check, probes, graded) for name, check in suite.checks.items()]
-    trivial = [_rate(suite, n, trials, probes) for n, trials in trivial_answers(probes).items()]
     rows = [asdict(check) | {"holds": check.holds, "proved_at": clock.now()} for check in checks]
     with store.transaction() as transaction:
         seen = [check.check_fingerprint for check in checks if check.failed_on]
@@ -87,14 +88,19 @@ def prove(store: Store, suite: Suite) -> Proof:
 
 
 def _prove(
-    name: str, check: Check, probes: list[Probe], references: list[dict[str, Verdict]]
+    name: str,
+    check: Check,
+    probes: list[Probe],
+    references: list[dict[str, Verdict]],
+    oracle: Oracle,
 ) -> CheckProof:
-    def goes_red(trials: list[Trial]) -> bool:
-        verdicts = (check.grade(trial) for trial in trials)
-        return any(verdict and verdict.status == Status.FAIL for verdict in verdicts)
+    def goes_red(items: list[Item]) -> bool:
+        """The first is tried alone, since it is usually enough and a judge is paid for each."""
+        batches = (grade_all({name: check}, batch, oracle) for batch in (items[:1], items[1:]))
+        return any(verdict.status == Status.FAIL for batch in batches for verdict, _ in batch)
 
-    own = {label: goes_red(trials) for label, trials in examples(check, probes)}
-    made = {label: goes_red(trials) for label, trials in mutations(check, probes)}
+    own = {label: goes_red(items) for label, items in examples(check, probes)}
+    made = {label: goes_red(items) for label, items in mutations(check, probes)}
     statuses = [verdicts[name].status for verdicts in references if name in verdicts]
     return CheckProof(
         check_name=name,
@@ -106,11 +112,16 @@ def _prove(
     )
 
 
-def _rate(suite: Suite, name: str, trials: list[Trial], probes: list[Probe]) -> dict[str, Any]:
-    passes = [grade_trial(suite.checks, trial)[0].status == Status.PASS for trial in trials]
-    family = np.unique([probe.family_id for probe in probes], return_inverse=True)[1]
-    interval = rate_interval(np.bincount(family, passes), np.bincount(family))
-    rate = sum(passes) / len(passes)
+def _rate(
+    suite: Suite, name: str, items: list[Item], probes: list[Probe], oracle: Oracle
+) -> dict[str, Any]:
+    """A judge is spared the answers that code has already failed."""
+    by_code = grade_all({n: c for n, c in suite.checks.items() if not c.models}, items, None)
+    left = [n for n, (verdict, _) in enumerate(by_code) if verdict.status != Status.FAIL]
+    whole = zip(left, grade_all(suite.checks, [items[n] for n in left], oracle), strict=True)
+    passed = {n for n, (verdict, _) in whole if verdict.status == Status.PASS}
+    passes, families = [n in passed for n in range(len(items))], [p.family_id for p in probes]
+    rate, interval = clustered_rate(passes, families)
     return {"candidate": name, "pass_rate": rate, "ci_low": interval.low, "ci_high": interval.high}
 
 

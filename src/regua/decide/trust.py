@@ -1,13 +1,18 @@
 """Which of a suite's checks have not earned the right to decide a gate."""
 
+from dataclasses import replace
+
+from regua.checks.judge import Judge
 from regua.decide.rules import Rule, Ruling
+from regua.results.corrected import latest_calibration
 from regua.store.store import Store
-from regua.store.tables.decisions import PROOFS
+from regua.store.tables.decisions import CALIBRATIONS, PROOFS
 from regua.store.tables.runs import SCORES
 from regua.suite.model import Suite
 
 
 def distrust(store: Store, suite: Suite, *others: Store) -> list[Rule]:
+    """Calibrations are read from `store`. A check may have been seen to fail in any of them."""
     seen_to_fail = {
         fingerprint
         for place in (store, *others)
@@ -15,9 +20,39 @@ def distrust(store: Store, suite: Suite, *others: Store) -> list[Rule]:
         for file in place.select(table, suite.name).files
         for fingerprint in file.keys["seen_to_fail"]
     }
-    advice = f"Give it fails_on examples, and run: regua prove {suite.name}"
+    rules = []
+    for name, check in suite.checks.items():
+        has_failed = check.fingerprint() in seen_to_fail
+        if isinstance(check, Judge):
+            calibration = latest_calibration(store, suite.name, check.verdict_fingerprint())
+            has_failed |= bool(calibration and calibration["tn"])
+            if calibration:
+                problem = suite.calibration.shortfall(calibration)
+            else:
+                names = store.select(CALIBRATIONS, suite.name).rows(["check_name"])
+                was = any(row["check_name"] == name for row in names)
+                problem = (
+                    "it has been edited since it was calibrated"
+                    if was
+                    else "it has not been calibrated"
+                )
+            if problem:
+                advice = f"See: regua calibrate {suite.name} {name}"
+                reason = f"This judge may not decide: {problem}. {advice}"
+                rules.append(Rule(f"judge {name}", Ruling.INCONCLUSIVE, reason, check=name))
+        if check.critical and not has_failed:
+            advice = f"Give it fails_on examples, and run: regua prove {suite.name}"
+            reason = f"It has never been seen to fail. {advice}"
+            rules.append(Rule(f"proof of {name}", Ruling.INCONCLUSIVE, reason))
+    return rules
+
+
+def with_distrust(rules: list[Rule], distrusted: list[Rule]) -> list[Rule]:
+    """A judge that may not pass a candidate may not fail one. Another critical check still can."""
+    judges = {rule.check for rule in distrusted if rule.check}
     return [
-        Rule(f"proof of {name}", Ruling.INCONCLUSIVE, f"It has never been seen to fail. {advice}")
-        for name, check in suite.checks.items()
-        if check.critical and check.fingerprint() not in seen_to_fail
-    ]
+        replace(rule, ruling=Ruling.INCONCLUSIVE, reason=f"{rule.reason} That rests on the judge.")
+        if judges and rule.ruling == Ruling.FAIL and rule.check in (None, *judges)
+        else rule
+        for rule in rules
+    ] + distrusted

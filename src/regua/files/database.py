@@ -1,13 +1,15 @@
 """A read-only connection to a team's own database."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from regua import secrets
 from regua.errors import InputError, ReguaError
+from regua.files.text import read_text
 
 _CONNECT_SECONDS = 20
 
@@ -48,3 +50,17 @@ def first_line(error: Exception) -> str:
     """The later lines of a database's error quote parameters and rows."""
     text = str(getattr(error, "orig", None) or error)
     return secrets.Scrubber().error(text.partition("\n")[0].rstrip("."))[:300]
+
+
+def load_sqlite(path: Path) -> sqlite3.Connection:
+    """A private copy in memory of a SQLite file, or of what a .sql script makes."""
+    database = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
+    try:
+        if path.suffix.lower() == ".sql":
+            database.executescript(read_text(path))
+        else:
+            with closing(sqlite3.connect(f"file:{quote(str(path))}?mode=ro", uri=True)) as source:
+                source.backup(database)
+    except sqlite3.Error as error:
+        raise InputError(f"{path.name} cannot be loaded as SQLite: {error}.") from None
+    return database

@@ -100,7 +100,9 @@ def _likeness(cells: list[str], columns: Columns) -> tuple[bool, int]:
 def _records(
     lines: Iterable[str], name: str, separator: str, skipped: int, padded: bool
 ) -> Iterator[Cells | Reject]:
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=padded)
+    last = ""
+    noted = (last := text for text in lines)
+    reader = csv.reader(noted, delimiter=separator, strict=True, skipinitialspace=padded)
     while True:
         line = skipped + reader.line_num + 1
         try:
@@ -114,7 +116,10 @@ def _records(
                     f"{name}:{line}: a quote opens here and is not closed ({error}). "
                     'Inside quotes, write a quote as "".'
                 ) from None
-            yield Reject(line, f"a quote is out of place ({error})")
+            if separator == "\t":  # Many programs write tabs and never quote: "Yes" is a song.
+                yield line, last.removesuffix("\n").split("\t")
+            else:
+                yield Reject(line, f"a quote is out of place ({error})")
 
 
 def _below(

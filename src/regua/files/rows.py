@@ -50,6 +50,8 @@ class Columns:
     """Fields that the suite names. A header must have them; JSON may leave out an empty key."""
     may_be_empty: frozenset[str] = frozenset()
     """Fields in which empty text is a value, not the lack of one."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The key of suite.yaml that names a field's column, where that is not under `fields`."""
     found: set[str] = field(default_factory=set)
     names: dict[str, None] = field(default_factory=dict)
     """The file's own column names, in order."""
@@ -100,6 +102,7 @@ class Columns:
         # A file with no header would have a user's text here.
         names = ", ".join(n if len(n) <= 30 else "(long text)" for n in list(self.names)[:40] if n)
         setting = "metadata" if name.startswith("metadata.") else f"fields.{name}"
+        setting = self.settings.get(name, setting)
         return InputError(
             f'{file} has no column "{self.of_field[name]}". Its columns: {names}. Set {setting}.'
         )

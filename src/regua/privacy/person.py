@@ -81,6 +81,11 @@ def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
             cases=["", *person.case_ids],
             needles=needles,
         )
+        # A draft that a model wrote from one of their cases is as good as their words.
+        select("""
+            INSERT INTO picked SELECT source, feedback_id FROM feedback_text WHERE group_id IN (
+                SELECT case_id FROM feedback_text SEMI JOIN picked p
+                    ON (p.source, p.id) = (feedback_text.source, feedback_id))""")
         select("""
             CREATE VIEW every AS
             SELECT *, (source, coalesce(session_id, feedback_id))

@@ -11,7 +11,7 @@ from regua.errors import InputError
 from regua.privacy.erase import among, erase, text_columns
 from regua.privacy.person import Footprint, Person, find_footprint
 from regua.progress import Progress
-from regua.responses.answers import asking_lock, commit_journals
+from regua.responses.answers import ANSWERING, asking_lock, commit_journals
 from regua.store.catalog import refresh_catalogs
 from regua.store.log import StoredFile
 from regua.store.schema import Table
@@ -84,7 +84,8 @@ def _is_theirs(
     elif "case_id" in table.schema.names:
         own = found.in_versions.get(file.keys.get("dataset_version", ""), set())
         # These may quote what production answered to this person, or their row's metadata.
-        quotes_rows = table in (SCORES, AWAITING_REVIEW)
+        is_a_judges = file.keys.get("purpose", ANSWERING) != ANSWERING
+        quotes_rows = is_a_judges or table in (SCORES, AWAITING_REVIEW)
         signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
         if table is RESPONSES:
             signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))

@@ -18,7 +18,7 @@ from regua.store.tables.runs import ANSWERS, RESPONSES, RUNS, SPEND
 from regua.suite.model import Suite
 from regua.values import as_text, storable, to_json
 
-ANSWERING = "answers"
+ANSWERING = "(answers)"  # No check can have this name.
 
 
 def asking_lock(store: Store, suite: str, progress: Progress) -> AbstractContextManager[None]:
@@ -29,7 +29,7 @@ def asking_lock(store: Store, suite: str, progress: Progress) -> AbstractContext
 def answer_columns(
     suite: Suite, answer: Answer, scrub: Callable[[str], str] = str
 ) -> dict[str, Any]:
-    if suite.redact:
+    if suite.redact and answer.is_text:
         parts = ("output", "context", "transcript", "outcome")
         answer = replace(answer, **{n: suite.redacted(getattr(answer, n)) for n in parts})
     texts = {
@@ -46,9 +46,10 @@ def answer_columns(
     }
 
 
-def open_journal(store: Store, run: Run, purpose: str = ANSWERING) -> Journal:
-    journal = store.new_journal(run.suite, heldout=run.heldout)
-    journal.append({"header": run.keys | {"purpose": purpose}})
+def open_journal(store: Store, suite: str, keys: dict[str, Any]) -> Journal:
+    """`keys` are a run's, and the `purpose` of the calls."""
+    journal = store.new_journal(suite, heldout=keys["split"] != "dev")
+    journal.append({"header": keys})
     return journal
 
 

@@ -1,7 +1,7 @@
 """Asks a candidate for the answers that are missing, and keeps each as it arrives."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from regua import clock
@@ -12,7 +12,6 @@ from regua.responses.budget import Meter, StoppedError
 from regua.responses.caller import Caller, Tab
 from regua.responses.plan import Planned
 from regua.secrets import Scrubber
-from regua.store.journal import Journal
 from regua.suite.model import Suite
 from regua.values import storable
 
@@ -22,7 +21,7 @@ async def ask_all(
     candidate: LiveCandidate,
     trials: Iterator[Planned],
     meter: Meter,
-    journal: Journal,
+    keep: Callable[[dict[str, Any]], None],
     progress: Progress,
 ) -> str | None:
     """Returns why it stopped early, if it did."""
@@ -41,7 +40,7 @@ async def ask_all(
         if tab.calls:
             record |= {"request_key": trial.key, "case_id": trial.case_id, "asked_at": clock.now()}
             record |= {name: getattr(tab, name) for name in tab.__slots__}
-            journal.append(record)
+            keep(record)
             progress.advance()
 
     async def work(caller: Caller, is_first: bool) -> None:

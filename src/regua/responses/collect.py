@@ -15,6 +15,7 @@ from regua.candidates.recorded import RecordedCandidate
 from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.responses.answers import (
+    ANSWERING,
     Reusable,
     asking_lock,
     commit_journals,
@@ -92,14 +93,18 @@ def _ask(
     missing = {key for key in plan["key"].to_pylist() if key and key not in reusable.answer_ids}
     stopped = None
     if missing:
-        own = spent_today(store, suite.name, candidate=run.candidate)
+        own = spent_today(store, suite.name, candidate=run.candidate, purpose=ANSWERING)
         usual = 0.0 if candidate.known_price() else own.usd / max(own.calls, 1)
         meter = Meter(suite.budget, spent_today(store, suite.name), usual)
         progress.start(f"{suite.name} {run.day} {run.candidate}", len(missing))
         trials = unanswered(planned_trials(candidate, cases, suite), missing)
         try:
-            with closing(open_journal(store, run)) as journal:
-                stopped = asyncio.run(ask_all(suite, candidate, trials, meter, journal, progress))
+            with closing(
+                open_journal(store, suite.name, run.keys | {"purpose": ANSWERING})
+            ) as journal:
+                stopped = asyncio.run(
+                    ask_all(suite, candidate, trials, meter, journal.append, progress)
+                )
         finally:
             progress.finish()
         commit_journals(store, suite.name)

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from datetime import date
 
 from regua.candidates.base import LiveCandidate
+from regua.candidates.questions import NoReplyError, Question
+from regua.checks.base import Trial
 from regua.responses.answers import commit_journals, reusable_answers
 from regua.responses.estimate import Estimator
 from regua.responses.plan import planned_trials
 from regua.responses.runs import Launch, plan_run
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.versions.published import StoredCases
+from regua.values import digest
+from regua.versions.published import StoredCases, expected_of
+
+_ANSWER_LENGTH = 40  # In case ids, which makes about 200 tokens.
 
 
 @dataclass
@@ -22,6 +27,9 @@ class Forecast:
     trials: int = 0
     calls: int = 0
     cost_usd: float | None = 0.0
+    check_calls: int = 0
+    """At most, if every reply is usable: the answers that checks will see are not known yet."""
+    check_cost_usd: float | None = 0.0
 
 
 def forecast(
@@ -31,11 +39,13 @@ def forecast(
     commit_journals(rehearsal, suite.name)
     candidate, total = suite.candidate(name), Forecast(suite.name, name)
     asked: set[str] = set()
+    graded: set[str] = set()
     for day, launch in launches.items():
         run = plan_run(rehearsal, suite, day, name, launch)
         cases = StoredCases(rehearsal, suite, run.dataset_version, run.split)
         total.days += 1
         total.trials += len(cases.arrow()) * run.trials
+        _add_checks(total, suite, cases, graded)
         if not isinstance(candidate, LiveCandidate):
             continue
         if run.fresh_since:
@@ -48,3 +58,27 @@ def forecast(
                 cost = estimator.cost(trial.request)
                 total.cost_usd = None if cost is None else (total.cost_usd or 0) + cost
     return total
+
+
+def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[str]) -> None:
+    calling = [check for check in suite.checks.values() if check.models]
+    costs: dict[str, float | None] = {}
+
+    def ask(question: Question) -> str:
+        key = digest(question.model.identity(), question.request)
+        costs[key] = Estimator(question.model).cost(question.request)
+        raise NoReplyError
+
+    columns = ("input", "context", "metadata", "expected", "expected_is_json", "case_hash")
+    for row in cases.rows(*columns) if calling else ():
+        if row["case_hash"] not in graded:
+            graded.add(row["case_hash"])
+            case, output = cases.case(row), row["case_id"] * _ANSWER_LENGTH
+            trial = Trial(case.input, case.context, case.metadata, expected_of(row), output, [], {})
+            for check in calling:
+                check.grade(trial, ask=ask)
+    total.check_calls += len(costs) * suite.trials
+    if None in costs.values() or total.check_cost_usd is None:
+        total.check_cost_usd = None
+    else:
+        total.check_cost_usd += sum(filter(None, costs.values())) * suite.trials

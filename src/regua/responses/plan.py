@@ -13,7 +13,7 @@ from regua.versions.published import StoredCases
 
 @dataclass(slots=True)
 class Planned:
-    case_id: str
+    case_id: str | None
     trial: int
     key: str | None
     request: Any

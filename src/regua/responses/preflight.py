@@ -4,31 +4,57 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from regua.candidates.base import LiveCandidate
+from regua.candidates.helpers import Helper, model_family
+from regua.candidates.llm import LanguageModel
 from regua.errors import InputError
 from regua.suite.model import Suite
 
 
 def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
     """Raises InputError, or returns what is only worth a warning."""
-    notes = []
-    for name, check in suite.checks.items():
-        with _about(f"Check {name} of {suite.name}"):
-            check.prepare()
-    for name in candidates:
+    names = list(candidates)
+    notes = [
+        f"{suite.name} leaves out its check {name} until {v} is set."
+        for name, v in suite.dormant.items()
+    ]
+    for name in names:
         candidate = suite.candidate(name)
         with _about(f"Candidate {name} of {suite.name}"):
             candidate.prepare()
             if isinstance(candidate, LiveCandidate):
-                require_price(suite, candidate)
+                _require_price(suite, candidate)
         if not candidate.is_versioned:
             notes.append(
                 f"{name} has no version, so every run asks it again and it cannot pass a gate. "
                 "Add version: [its files], or text such as ${GIT_SHA}."
             )
+    for name, check in suite.checks.items():
+        with _about(f"Check {name} of {suite.name}"):
+            check.prepare()
+        for model in check.models:
+            notes += prepare_helper(suite, f"Check {name}", model, names)
+    if suite.family.embedding:
+        prepare_helper(suite, "family.embedding", suite.family.embedding, [])
     return notes
 
 
-def require_price(suite: Suite, called: LiveCandidate) -> None:
+def prepare_helper(suite: Suite, role: str, model: LiveCandidate, judged: list[str]) -> list[str]:
+    """Warns of each candidate that it would judge and is related to."""
+    with _about(f"{role} of {suite.name}"):
+        model.prepare()
+        _require_price(suite, model)
+    candidates = ((name, suite.candidates.get(name)) for name in judged)
+    return [
+        f"{role} and candidate {name} are of one model family ({model_family(model)}), and judges "
+        "favour their own."
+        for name, candidate in candidates
+        if isinstance(model, Helper)
+        and isinstance(candidate, LanguageModel)
+        and model_family(model) == model_family(candidate)
+    ]
+
+
+def _require_price(suite: Suite, called: LiveCandidate) -> None:
     has_cap = suite.budget is not None and suite.budget.usd is not None
     if has_cap and called.needs_price and called.known_price() is None:
         raise InputError(

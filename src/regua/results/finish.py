@@ -6,6 +6,7 @@ from typing import Any
 from regua import clock
 from regua.errors import IncompleteError
 from regua.responses.runs import Run
+from regua.results.corrected import correction, latest_calibration
 from regua.results.reliability import reliability
 from regua.results.slices import WHOLE, open_scores, rates
 from regua.scores.trials import TRUNCATED
@@ -46,6 +47,12 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         whole = next(row for row in sliced if row["dimension"] == WHOLE)
         by_k = reliability(database, whole["origin"], run.trials)
         usage = database.sql(_USAGE).to_arrow_table().to_pylist()[0]
+    for row in sliced:
+        # Whole trials can be corrected only where the judge alone decides them.
+        sole = [*graded["failure_modes"]] if row is whole else []
+        name = row["value"] if row["dimension"] == "check" else sole[0] if len(sole) == 1 else None
+        if name in graded["judges"]:
+            row |= correction(latest_calibration(store, run.suite, graded["judges"][name]), row)
     run.writer(transaction, SLICES).extend(row for row in sliced if row is not whole)
     # Whole-run totals are all that the open side of the store learns of a held-out run.
     transaction.write(RELIABILITY, run.suite, by_k, **run.keys)

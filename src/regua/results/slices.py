@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from regua.stats.rates import bounded_interval
+from regua.stats.rates import bounded_interval, effective_size
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, SPEND, TRIALS
 from regua.versions.published import case_files
@@ -92,7 +92,9 @@ def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any
     clusters = ["passes", "unresolved", "sizes"]
     rows: list[dict[str, Any]] = totals.drop_columns(clusters).to_pylist()
     for index, row in enumerate(rows):
-        interval = bounded_interval(*(totals[name][index].values.to_numpy() for name in clusters))
+        passes, unresolved, sizes = (totals[name][index].values.to_numpy() for name in clusters)
+        interval = bounded_interval(passes, unresolved, sizes)
+        row["size"] = effective_size(passes, passes.sum(), sizes)
         row["pass_rate"] = row["passed"] / row["n_trials"]
         row["pass_rate_max"] = (row["n_trials"] - row["failed"]) / row["n_trials"]
         row["ci_low"], row["ci_high"] = interval.low, interval.high

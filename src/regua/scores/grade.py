@@ -1,16 +1,21 @@
-"""Grades a run's responses. It never calls the candidate."""
+"""Grades a run's responses. It never calls the candidate, though a check may call a model."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regua.checks.base import Status, Trial
+from regua.checks.base import Status, Trial, Verdict
+from regua.checks.judge import Judge
+from regua.progress import Progress
+from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
 from regua.responses.runs import Run
-from regua.scores.trials import grade_trial, to_trial, verdict_without_checks
+from regua.scores.trials import Item, grade_all, to_trial, verdict_without_checks
 from regua.secrets import Scrubber
 from regua.store.selection import Selection
 from regua.store.store import Store
@@ -20,6 +25,7 @@ from regua.values import storable
 from regua.versions.published import StoredCases, expected_of
 
 MAX_REASON_CHARS = 2000
+_TRIALS_A_BATCH = 1024
 _OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
 _OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash"]
 _OF_RESPONSE = ["case_id", "trial", "output", "context", "transcript", "outcome"]
@@ -36,36 +42,44 @@ class Graded:
 
 
 def grade_run(
-    store: Store, suite: Suite, run: Run, launch_id: str, validate: Callable[[Graded], None]
+    store: Store,
+    suite: Suite,
+    run: Run,
+    launch_id: str,
+    validate: Callable[[Graded], None],
+    progress: Progress,
 ) -> Graded:
     """Scores are immutable, so grading a run's responses a second time makes a new run."""
     preflight(suite, [])
     if run.files(store, SCORES):
         run = _copy(store, run, launch_id)
-    fingerprints = {name: check.fingerprint() for name, check in suite.checks.items()}
+    checks = suite.checks
+    fingerprints = {name: check.fingerprint() for name, check in checks.items()}
     scrubber, seen_to_fail = Scrubber(), set()
-    with store.transaction() as transaction:
+    calls_models = any(check.models for check in checks.values())
+    with (
+        open_oracle(store, suite, progress, run.keys) if calls_models else nullcontext() as oracle,
+        store.transaction() as transaction,
+    ):
         trials = run.writer(transaction, TRIALS)
         scores = run.writer(
             transaction,
             SCORES,
             candidate_fingerprint=run.candidate_fingerprint,
             checks_fingerprint=suite.checks_fingerprint(),
-            failure_modes={name: check.failure_mode for name, check in suite.checks.items()},
+            failure_modes={name: check.failure_mode for name, check in checks.items()},
+            judges={n: c.verdict_fingerprint() for n, c in checks.items() if isinstance(c, Judge)},
         )
-        for case, response, trial in read_trials(store, suite, run):
-            instead = verdict_without_checks(response)
-            overall, verdicts = grade_trial(suite.checks, trial, instead)
-            place = {"case_id": response["case_id"], "trial": response["trial"]}
-            trials.add(case | place | {"status": overall.status, "score": overall.score})
+        for case, item, overall, verdicts in _graded(store, suite, run, oracle):
+            trials.add(case | {"status": overall.status, "score": overall.score})
             for name, verdict in verdicts.items():
                 reason = verdict.reason and storable(verdict.reason[:MAX_REASON_CHARS])
                 if reason and verdict.status == Status.ERROR:
                     reason = scrubber.error(reason)
-                if verdict.status == Status.FAIL and not instead:
+                if verdict.status == Status.FAIL and not item.instead:
                     seen_to_fail.add(fingerprints[name])
                 scores.add(
-                    place
+                    {"case_id": case["case_id"], "trial": case["trial"]}
                     | {"check_name": name, "check_fingerprint": fingerprints[name]}
                     | {"status": verdict.status, "score": verdict.score, "reason": reason}
                 )
@@ -74,6 +88,17 @@ def grade_run(
         graded = Graded(run, planned, trials.close(), scores.close())
         validate(graded)
     return graded
+
+
+def _graded(
+    store: Store, suite: Suite, run: Run, oracle: Oracle | None
+) -> Iterator[tuple[dict[str, Any], Item, Verdict, dict[str, Verdict]]]:
+    rows = read_trials(store, suite, run)
+    while batch := list(islice(rows, _TRIALS_A_BATCH if oracle else 64)):
+        items = [Item(c["case_id"], trial, verdict_without_checks(r)) for c, r, trial in batch]
+        graded = grade_all(suite.checks, items, oracle)
+        for (case, response, _), item, verdicts in zip(batch, items, graded, strict=True):
+            yield case | {"trial": response["trial"]}, item, *verdicts
 
 
 def read_trials(

@@ -1,14 +1,24 @@
 """Grades one response with every check, and gives the trial its verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from regua.candidates.base import Case
 from regua.checks.base import Check, Status, Trial, Verdict
+from regua.responses.oracle import Asker, Oracle
 from regua.values import as_structure, from_json
 
 TRUNCATED = "length"
 WORST_FIRST = (Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    case_id: str
+    trial: Trial
+    instead: Verdict | None = None
+    """The verdict on a trial that holds nothing to check."""
 
 
 def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
@@ -43,17 +53,41 @@ def verdict_without_checks(response: Mapping[str, Any]) -> Verdict | None:
     return None
 
 
-def grade_trial(
-    checks: Mapping[str, Check], trial: Trial, instead: Verdict | None = None
-) -> tuple[Verdict, dict[str, Verdict]]:
-    """The trial's verdict, and that of each check that applies to it."""
-    graded = ((name, check.grade(trial, instead)) for name, check in checks.items())
-    verdicts = {name: verdict for name, verdict in graded if verdict}
+def grade_all(
+    checks: Mapping[str, Check], items: Sequence[Item], oracle: Oracle | None
+) -> list[tuple[Verdict, dict[str, Verdict]]]:
+    """Each trial's verdict, and that of each check that applies to it."""
+    calling = {name: check for name, check in checks.items() if check.models}
+
+    def consult(asker: Asker) -> list[dict[str, Verdict | None]]:
+        return [
+            {
+                n: c.grade(item.trial, item.instead, asker(n, item.case_id))
+                for n, c in calling.items()
+            }
+            for item in items
+        ]
+
+    consulted = oracle.settle(consult) if oracle and calling else [{}] * len(items)
+    graded = []
+    for item, known in zip(items, consulted, strict=True):
+        each = (
+            (n, known[n] if n in known else c.grade(item.trial, item.instead))
+            for n, c in checks.items()
+        )
+        verdicts = {name: verdict for name, verdict in each if verdict}
+        graded.append((_overall(checks, verdicts, item.instead), verdicts))
+    return graded
+
+
+def _overall(
+    checks: Mapping[str, Check], verdicts: dict[str, Verdict], instead: Verdict | None
+) -> Verdict:
     if not verdicts:
         errored = instead is not None and instead.status == Status.ERROR
-        return Verdict(Status.ERROR if errored else Status.SKIPPED, 0.0), verdicts
+        return Verdict(Status.ERROR if errored else Status.SKIPPED, 0.0)
     statuses = {verdict.status for verdict in verdicts.values()}
     status = next(status for status in WORST_FIRST if status in statuses)
     weight = sum(checks[name].weight for name in verdicts)
     earned = sum(checks[name].weight * (verdict.score or 0) for name, verdict in verdicts.items())
-    return Verdict(status, earned / weight if weight else float(status == Status.PASS)), verdicts
+    return Verdict(status, earned / weight if weight else float(status == Status.PASS))

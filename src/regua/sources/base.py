@@ -143,7 +143,8 @@ class Source(Settings, ABC):
     def columns(self) -> Columns:
         of_field = {name: column for name, column in self.fields if column is not None}
         of_field |= {f"metadata.{column}": column for column in self.metadata}
-        named = {*self.fields.model_fields_set, *(f"metadata.{name}" for name in self.metadata)}
+        listed = () if self.drafts else self.metadata  # A draft has only what its seed had.
+        named = {*self.fields.model_fields_set, *(f"metadata.{name}" for name in listed)}
         if self.unit == "session":
             named.add("session")
         else:

@@ -18,6 +18,10 @@ from regua.traces.gather import MISSHAPEN, Format
 from regua.traces.langfuse import Scores
 from regua.values import digest
 
+# Where drafted cases are written. A suite reads it, as a source of its own, whenever it is there.
+DRAFTS_FILE = "drafts.ndjson"
+PARAPHRASE = "paraphrase-of-"
+
 
 class FileSource(Source):
     file: Text
@@ -46,7 +50,8 @@ class FileSource(Source):
             return self.trace_rows(records, self.format, scores(), columns)
 
         for file in require_files(self.file, folder):
-            yield Part(file.name, digest(file.stamp(), score_stamps), partial(read, file))
+            if file.name != DRAFTS_FILE or self.drafts:
+                yield Part(file.name, digest(file.stamp(), score_stamps), partial(read, file))
 
     @model_validator(mode="after")
     def _scores_are_langfuses(self) -> Self:

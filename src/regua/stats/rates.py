@@ -1,6 +1,7 @@
 """A rate's interval, with families of near-duplicates and repeated trials as clusters."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +65,14 @@ def rate_interval(passes: ArrayLike, sizes: ArrayLike, alpha: float = ALPHA) -> 
     if n == 0:
         return Interval(0.0, 1.0)
     return wilson(total / n, effective_size(passes, total, sizes, alpha=alpha), alpha)
+
+
+def clustered_rate(held: Sequence[bool], clusters: Sequence[str]) -> tuple[float | None, Interval]:
+    """From single results, and the name of each one's cluster."""
+    if not held:
+        return None, Interval(0.0, 1.0)
+    numbers = np.unique(clusters, return_inverse=True)[1]
+    return float(np.mean(held)), rate_interval(np.bincount(numbers, held), np.bincount(numbers))
 
 
 def bounded_interval(

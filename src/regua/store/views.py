@@ -164,6 +164,7 @@ VIEWS = [
         decisions.COMPARISONS,
         "One row is a day's dev run against the baseline's, on the same version and checks.",
     ),
+    View("calibrations", decisions.CALIBRATIONS, "One row is a run of regua calibrate."),
     View("proofs", decisions.PROOFS, "One row is a check in a run of regua prove."),
     View(
         "experiments",

@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
+from regua.candidates.helpers import Embedder
 from regua.settings import OneOrMore, Settings, Text, matching
+from regua.values import digest
+from regua.wording import percent
 
 Event = Literal["gate", "drift", "failure"]
 Stage = Literal["feedback", "dataset"]
@@ -36,6 +39,28 @@ class Family(Settings):
         ),
     ] = "input"
     threshold: float = Field(0.8, ge=0.3, le=1)
+    embedding: Embedder | None = None
+    similarity: float = Field(0.9, ge=0.5, le=1)
+
+    def fingerprint(self) -> str:
+        alike = self.embedding and [self.embedding.identity(), self.similarity]
+        return digest(self.field, self.threshold, alike)
+
+
+class Bar(Settings):
+    """What a judge's calibration must show before it may decide a gate."""
+
+    bar: float = Field(0.8, gt=0.5, le=1)
+    min_labels: int = Field(20, ge=1)
+
+    def shortfall(self, calibration: dict[str, Any]) -> str | None:
+        """An answer on which the judge gave no verdict counts against it."""
+        for kind, right, verb in (("good", "tp", "passes"), ("bad", "tn", "catches")):
+            if (labels := calibration[f"n_{kind}"]) < self.min_labels:
+                return f"it has {labels} labels of {kind} answers, and needs {self.min_labels}"
+            if (rate := calibration[right] / labels) < self.bar:
+                return f"it {verb} {percent(rate)} of {kind} answers, and needs {self.bar:.0%}"
+        return None
 
 
 class Expectation(Settings):

@@ -18,15 +18,19 @@ from pydantic import (
 
 from regua import clock
 from regua.candidates.base import Candidate
+from regua.candidates.helpers import Helper
 from regua.candidates.kinds import AnyCandidate
 from regua.candidates.model import ModelCandidate
+from regua.checks.base import CallingCheck, Check
+from regua.checks.judge import Judge
 from regua.checks.kinds import AnyCheck
 from regua.errors import InputError, suggest
 from regua.files.rows import BadValueError
 from regua.files.times import AmbiguousDateError, read_time
 from regua.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
+from regua.sources.file import DRAFTS_FILE, FileSource
 from regua.sources.kinds import AnySource
-from regua.suite.blocks import Budget, Expectation, Family, Gate, HeldoutBudget, Notify
+from regua.suite.blocks import Bar, Budget, Expectation, Family, Gate, HeldoutBudget, Notify
 from regua.suite.redaction import Redaction
 from regua.templates import CASE_NAMES, TRIAL_NAMES, Template
 from regua.values import digest, strings_in
@@ -63,14 +67,21 @@ class Suite(Settings):
     trials: int = Field(1, ge=1, le=100)
     checks: dict[Name, AnyCheck] = {}
     reference: Text = "{{ expected }}"
+    calibration: Bar = Bar()
     gate: Gate = Gate()
     notify: Notify | None = None
 
     _folder: Path = PrivateAttr(Path())
+    _dormant: dict[str, str] = PrivateAttr({})
 
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def dormant(self) -> dict[str, str]:
+        """The optional checks that are left out, and the variable that each waits for."""
+        return self._dormant
 
     @cached_property
     def name(self) -> str:
@@ -116,6 +127,26 @@ class Suite(Settings):
                 f'{self.name} has no candidate "{name}". {suggest(name, self.candidates)}'
             )
         return self.candidates[name]
+
+    def check(self, name: str) -> Check:
+        if name in self.dormant:
+            raise InputError(f"{name} is left out until {self.dormant[name]} is set.")
+        if name not in self.checks:
+            raise InputError(f'{self.name} has no check "{name}". {suggest(name, self.checks)}')
+        return self.checks[name]
+
+    def helper(self, name: str | None, flag: str) -> Helper:
+        """A judge check's model, a model candidate's, or any model. By default, the first judge."""
+        judges = {n: check.judge[0] for n, check in self.checks.items() if isinstance(check, Judge)}
+        if (name := name or next(iter(judges), None)) is None:
+            raise InputError(f"{self.name} has no judge. Name a model with {flag}.")
+        if name in judges:
+            return judges[name]
+        if not isinstance(model := self.with_model(name).candidate(name), ModelCandidate):
+            raise InputError(f"{name} is not a model. Name one with {flag}.")
+        # A candidate's params suit its own task: a few tokens, say, or tools.
+        shared = (model.model_fields_set & Helper.model_fields.keys()) - {"params"}
+        return Helper.model_validate({key: getattr(model, key) for key in shared})
 
     def baseline_first(self, names: Iterable[str]) -> list[str]:
         """The order to run in: each candidate is gated against the baseline as it finishes."""
@@ -196,6 +227,8 @@ class Suite(Settings):
     @model_validator(mode="after")
     def _fits_together(self, info: ValidationInfo) -> Self:
         self._folder = folder_of(info)
+        self._add_drafts()
+        self._leave_out_dormant_checks()
         labels = [source.label for source in self.sources]
         for index, label in enumerate(labels):
             if label in labels[:index]:
@@ -209,6 +242,9 @@ class Suite(Settings):
         for name, candidate in self.candidates.items() if self.schedule else ():
             if problem := candidate.schedule_problem(self.budget is not None):
                 raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
+        calls_models = self.family.embedding or any(check.models for check in self.checks.values())
+        if self.schedule and calls_models and not self.budget:
+            raise at_key("schedule", "a check or family.embedding calls a model, so set budget")
         if self.checks and not any(check.weight for check in self.checks.values()):
             raise at_key("checks", "every weight is 0")
         for name, check in self.checks.items():
@@ -225,3 +261,16 @@ class Suite(Settings):
                 if not Template(self.model_prompt, CASE_NAMES).reads:
                     raise ValueError("put {{ input }} in it")
         return self
+
+    def _add_drafts(self) -> None:
+        is_named = any(source.label == DRAFTS_FILE and source.drafts for source in self.sources)
+        if (self._folder / DRAFTS_FILE).is_file() and not is_named:
+            marks = {"drafts": True, "origin": "synthetic", "split": "dev"}
+            drafts = {"file": DRAFTS_FILE, "metadata": self.metadata_names} | marks
+            self.sources.append(FileSource.model_validate(drafts))
+
+    def _leave_out_dormant_checks(self) -> None:
+        for name, check in list(self.checks.items()):
+            if isinstance(check, CallingCheck) and (variable := check.unset_variable()):
+                self._dormant[name] = variable
+                del self.checks[name]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua import clock
-from regua.cases.sides import DEV, assign_sides
+from regua.cases.sides import DEV, FindAlike, assign_sides
 from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.store.schema import Table
@@ -29,14 +29,19 @@ from regua.versions.published import days_versions
 
 
 def publish_dataset(
-    store: Store, suite: Suite, day: date, validate: Callable[[Dataset], None], progress: Progress
+    store: Store,
+    suite: Suite,
+    day: date,
+    validate: Callable[[Dataset], None],
+    progress: Progress,
+    find_alike: FindAlike | None,
 ) -> Dataset:
     if day <= (suite.last_expired_day or date.min):
         raise IncompleteError(f"{suite.name} cannot build {day}: its feedback is past retention.")
 
     def work(transaction: Transaction) -> Dataset:
         transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, LABELS, RETIREMENTS)
-        assign_sides(store, suite, progress)
+        assign_sides(store, suite, progress, find_alike)
         dataset = build_dataset(store, suite, day)
         validate(dataset)
         _write(store, transaction, suite.name, dataset)

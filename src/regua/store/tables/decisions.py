@@ -1,4 +1,4 @@
-"""Comparisons, proofs, experiments and notifications."""
+"""Comparisons, proofs, calibrations, experiments and notifications."""
 
 from regua.store.schema import SUITE, VERSION, Column, Table
 from regua.store.tables.runs import RUN
@@ -96,5 +96,36 @@ NOTIFICATIONS = Table(
         Column("event", "VARCHAR", "gate, drift or failure."),
         Column("subject", "VARCHAR", "The candidate and its fingerprint, or the day of a failure."),
         Column("message", "VARCHAR", "What the webhook was told. NULL when the problem ended."),
+    ),
+)
+
+CALIBRATIONS = Table(
+    "calibrations",
+    (
+        SUITE,
+        Column("check_name", "VARCHAR", "The check."),
+        Column("verdict_fingerprint", "VARCHAR", "A hash of its rubric, model and other settings."),
+        Column("calibrated_at", "TIMESTAMP", "When, UTC."),
+        Column("trusted", "BOOLEAN", "It cleared the suite's bar as that was then."),
+        Column("n_good", "BIGINT", "Answers that people passed."),
+        Column("n_bad", "BIGINT", "Answers that they failed."),
+        Column("tp", "BIGINT", "Good answers that it passed."),
+        Column("fn", "BIGINT", "Good answers that it failed."),
+        Column("fp", "BIGINT", "Bad answers that it passed."),
+        Column("tn", "BIGINT", "Bad answers that it failed."),
+        Column("errors", "BIGINT", "Answers on which it gave an error or a skip."),
+        Column("good_passed", "DOUBLE", "tp / (tp + fn)."),
+        Column("good_passed_low", "DOUBLE", "The low end of its 95% interval."),
+        Column("good_passed_high", "DOUBLE", "The high end."),
+        Column("bad_caught", "DOUBLE", "tn / (tn + fp)."),
+        Column("bad_caught_low", "DOUBLE", "The low end of its 95% interval."),
+        Column("bad_caught_high", "DOUBLE", "The high end."),
+        Column("kappa", "DOUBLE", "Cohen's, between it and the labels."),
+        Column("labeller_kappa", "DOUBLE", "Between the two labellers who share most answers."),
+        Column("length_correlation", "DOUBLE", "Above 0, it favours longer answers."),
+        Column("length_p", "DOUBLE", "The p-value of that."),
+        Column("n_examples", "BIGINT", "Answers left out as its own few-shot examples."),
+        Column("n_tied", "BIGINT", "Answers left out because their labels tie."),
+        Column("n_not_applicable", "BIGINT", "Answers left out by its `when`."),
     ),
 )

@@ -52,7 +52,7 @@ SPEND = Table(
     (
         *RUN,
         Column("paid_on", "DATE", "The UTC day of the calls. Budgets count by this."),
-        Column("purpose", "VARCHAR", "answers, or the name of a check that calls a model."),
+        Column("purpose", "VARCHAR", "(answers); a check's name; or prefer, drafts or families."),
         Column("calls", "BIGINT", "Requests sent, retries included."),
         Column("paid_usd", "DOUBLE", "NULL if the cost of any answer is unknown."),
         # What counts against the budget: known costs, and an estimate where usage was missing.
@@ -117,6 +117,9 @@ _RATE = (
     Column("ci_low", "DOUBLE", "The low end of the 95% interval of pass_rate."),
     Column("ci_high", "DOUBLE", "The high end of the 95% interval of pass_rate_max."),
     Column("mean_score", "DOUBLE", "The mean score of the planned trials."),
+    Column("corrected_rate", "DOUBLE", "pass_rate without the known errors of its one judge."),
+    Column("corrected_low", "DOUBLE", "The low end of its 95% interval."),
+    Column("corrected_high", "DOUBLE", "The high end."),
 )
 
 RESULTS = Table(
@@ -128,7 +131,9 @@ RESULTS = Table(
         Column("unresolved", "BIGINT", "Errored and skipped trials of every origin."),
         Column("truncated", "BIGINT", "Answers of every origin that hit the token limit."),
         Column("cost_usd", "DOUBLE", "What all its answers cost, whoever paid. NULL if unknown."),
-        Column("paid_usd", "DOUBLE", "What this run spent. For totals use the spend view."),
+        Column(
+            "paid_usd", "DOUBLE", "What it spent, on judges too. For totals use the spend view."
+        ),
         Column("calls", "BIGINT", "Requests that this run sent."),
         Column("latency_ms", "DOUBLE", "The median."),
         Column("asked_at", "TIMESTAMP", "When its last answer was given, UTC. Read drift by this."),

@@ -1,0 +1,90 @@
+"""Models that work for a suite and are not themselves evaluated: judges, writers, embedders."""
+
+import base64
+import re
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regua import secrets
+from regua.candidates.base import Answer, CallError, Case, Price
+from regua.candidates.llm import LanguageModel, load_litellm
+from regua.values import digest
+
+_MAKERS = {
+    "OpenAI": r"gpt|\bo[1-9]\b",
+    "Anthropic": "claude",
+    "Google": "gemini|gemma",
+    "Meta": r"\b(code)?llama",
+    "Mistral": "mistral|mixtral|ministral",
+    "Qwen": "qwen|qwq",
+    "DeepSeek": "deepseek",
+    "xAI": "grok",
+}
+
+
+def model_family(model: LanguageModel) -> str:
+    """Its maker, whoever hosts it; or, if we do not know that, the first word of its name."""
+    name = secrets.expand(model.model).lower().rpartition("/")[2]
+    known = (maker for maker, pattern in _MAKERS.items() if re.search(pattern, name))
+    return next(known, re.split(r"[-_:.\d]", name)[0] or name)
+
+
+class Helper(LanguageModel):
+    """Set up like a model candidate, but with no prompt."""
+
+    structured: bool = True
+    """Whether to hold its reply to a JSON schema, where LiteLLM says that the provider can."""
+
+    def fingerprint(self) -> str:
+        return digest(self.identity())
+
+    def request(self, case: Case) -> Any:
+        return case.input
+
+    def replying_in(self, response_format: dict[str, Any]) -> Self:
+        name, provider = self._provider
+        taken = load_litellm().get_supported_openai_params(name, provider) or []
+        if not self.structured or "response_format" not in taken:
+            return self
+        return self.changed(params={"response_format": response_format} | self.params)
+
+
+class Embedder(LanguageModel):
+    """Its request is one text, and its answer that text's vector."""
+
+    def fingerprint(self) -> str:
+        return digest(self.identity())
+
+    def identity(self) -> Any:
+        return ["embedding", super().identity()]
+
+    def request(self, case: Case) -> Any:
+        return case.input
+
+    def likely_output_tokens(self) -> int:
+        return 0
+
+    async def _call(self, request: Any, price: Price | None) -> Answer:
+        reply = await self._guarded(load_litellm().aembedding(input=[request], **self._arguments))
+        try:
+            given = reply.data[0]["embedding"]
+            vector = _decoded(given) if isinstance(given, str) else np.array(given, dtype="<f4")
+        except (LookupError, TypeError, ValueError):
+            raise CallError("the reply held no embedding") from None
+        if vector.ndim != 1 or not (np.isfinite(vector).all() and vector.any()):
+            raise CallError("the embedding is empty, or not all numbers")
+        tokens = getattr(reply.usage, "prompt_tokens", None) or None
+        answer = Answer(base64.b64encode(vector).decode(), input_tokens=tokens, is_text=False)
+        answer.cost_usd = price.of(tokens, 0) if price else None
+        return answer
+
+
+def unit_vector(answer: str) -> NDArray[np.float32]:
+    vector = _decoded(answer)
+    return vector / np.float32(np.linalg.norm(vector))
+
+
+def _decoded(text: str) -> NDArray[np.float32]:
+    return np.frombuffer(base64.b64decode(text), dtype="<f4")

@@ -1,0 +1,1 @@
+"""Work with judges beyond grading: calibrating checks, pairwise preference, drafting cases."""

@@ -1,0 +1,28 @@
+from regua.decide.prove import prove
+from tests.support.judges import material, verdict
+from tests.support.needs import REPOSITORY
+
+
+def test_the_support_example_catches_five_failure_modes_and_a_named_judge_joins(
+    lab, server, monkeypatch
+):
+    lab.adopt(REPOSITORY / "datasets" / "support")
+    assert [lab.evaluate(name)["unresolved"] for name in ("careful", "hasty")] == [0, 0]
+    failing = (
+        "SELECT candidate, count(*) FROM slices WHERE dimension = 'failure_mode' AND failed > 0"
+    )
+    assert lab.sql(f"{failing} GROUP BY ALL") == [("hasty", 5)]
+    proof = prove(lab.store, lab.suite, lab.notes)
+    assert (proof.holds, proof.warnings) == (True, [])
+    assert "JUDGE_MODEL is not set" in lab.regua("gate", "support", "hasty", expect=1).text
+
+    for name, value in {
+        "JUDGE_MODEL": "openai/j",
+        "OPENAI_BASE_URL": server.url,
+        "OPENAI_API_KEY": "none",
+    }.items():
+        monkeypatch.setenv(name, value)
+    server.reply = lambda request: verdict("POL" in material(request)["answer"].split(". ")[0])
+    found = lab.regua("calibrate", "support", "polite", "--json").json
+    assert (found["n_good"], found["n_bad"], found["tn"]) == (24, 24, 24)
+    assert lab.evaluate("careful")["calls"] > 0
