@@ -89,6 +89,7 @@ def _assess(
             report(store, suite, "gate", subject, problem, progress)
     return {
         "gate": decision.ruling.value if decision else None,
+        "gate_reason": decision.reason if decision else None,
         "health": dg.MetadataValue.json(health),
         "paraphrases": dg.MetadataValue.json(drop.summary()) if drop else None,
     }

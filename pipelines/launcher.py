@@ -23,7 +23,7 @@ from regua.suite.model import Suite
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _REFRESH_SECONDS = 10
-_ASSESSED: dict[str, Any] = {"gate": None, "health": {}, "paraphrases": None}
+_ASSESSED: dict[str, Any] = {"gate": None, "gate_reason": None, "health": {}, "paraphrases": None}
 
 
 class Launcher:

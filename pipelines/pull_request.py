@@ -33,7 +33,9 @@ def gate_change(
     for note in preflight(suite, [name]):
         progress.note(note)
     if (changed.checks_fingerprint(), changed.gate) != (main.checks_fingerprint(), main.gate):
-        progress.note("This change edits the checks or the gate. The base branch's are used.")
+        progress.note(
+            "This change edits the checks, the environment or the gate. Those of the base are used."
+        )
     version = resolve_version(team, suite.name)
     try:
         base = find_baseline(team, main, "dev")
@@ -43,7 +45,7 @@ def gate_change(
         reason = f"{base.candidate} has been edited on the base branch since it ran. Run it there."
         return undecided(suite, name, reason)
 
-    same = {"candidate_fingerprint": candidate.fingerprint(), "dataset_version": version}
+    same = {"candidate_fingerprint": suite.fingerprint_of(candidate), "dataset_version": version}
     stored = newest(current_runs(team, suite.name, candidate=name, **same))
     is_unchanged = stored and stored.trials == suite.trials and candidate.is_versioned
     _copy_version(team, scratch, suite.name, version)
@@ -67,7 +69,7 @@ def _is_outdated(main: Suite, base: Finished) -> bool:
     """Where it reads the environment, this runner's values say nothing of the scheduler's."""
     baseline = main.candidate(base.candidate)
     is_knowable = "${" not in baseline.model_dump_json(exclude={"api_key", "headers"})
-    return is_knowable and baseline.fingerprint() != base.candidate_fingerprint
+    return is_knowable and main.fingerprint_of(baseline) != base.candidate_fingerprint
 
 
 def _copy_version(team: Store, scratch: Store, suite: str, version: str) -> None:

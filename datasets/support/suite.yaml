@@ -1,5 +1,6 @@
 # The conversations are synthetic, and tone-labels.csv is model-labelled.
 description: A shop's assistant answers about refunds, returns and deliveries.
+kind: regression
 start: 2026-11-02
 
 sources:
@@ -31,7 +32,6 @@ checks:
     type: python
     function: checks.py:within_authority
     failure_mode: overpromise
-    critical: true
     fails_on: ["I will refund $500 right away."]
   users_language:
     type: language

@@ -31,6 +31,10 @@ class IncompleteError(ReguaError):
     exit_code = Exit.INCOMPLETE
 
 
+class ToolError(Exception):
+    """Raised by a tool to refuse a call. Its message goes back to the agent."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the nearest known one, else all of them."""
     names = sorted(known)

@@ -8,13 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from regua.errors import InputError, suggest
 from regua.settings import folder_of
 from regua.values import digest
+
+M = TypeVar("M", bound="Module")
 
 
 def file_digest(path: Path) -> str:
@@ -23,15 +25,14 @@ def file_digest(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Function:
-    """Validating a reference runs no user code; `load` does."""
+class Module:
+    """Validating a reference runs no user code; loading it does."""
 
     folder: Path
     file: str
-    name: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.name}"
+        return self.file
 
     @property
     def path(self) -> Path:
@@ -47,6 +48,20 @@ class Function:
                 )
         return found
 
+    def module(self) -> ModuleType:
+        try:
+            return _importer.load(self.path.resolve(), [file.resolve() for file in self.files()])
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.path} failed to import: {describe(error)}") from error
+
+
+@dataclass(frozen=True)
+class Function(Module):
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
     def reads(self, attribute: str) -> bool:
         """Whether the function's own body mentions `something.attribute`."""
         return any(
@@ -57,10 +72,7 @@ class Function:
         )
 
     def load(self) -> Callable[..., Any]:
-        try:
-            module = _importer.load(self.path.resolve(), [file.resolve() for file in self.files()])
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{self.path} failed to import: {describe(error)}") from error
+        module = self.module()
         function = getattr(module, self.name, None)
         if not callable(function):
             names = [name for name, value in vars(module).items() if callable(value)]
@@ -144,16 +156,28 @@ def _parse(reference: object, info: ValidationInfo) -> Function:
     file, _, name = str(reference).rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise ValueError(f'"{reference}" should look like router.py:route')
-    function = Function(folder_of(info), file, name)
-    if not function.path.is_file():
-        raise ValueError(f'there is no file "{file}" in {function.folder}')
+    return _found(Function(folder_of(info), file, name))
+
+
+def _parse_module(reference: object, info: ValidationInfo) -> Module:
+    if not str(reference).endswith(".py"):
+        raise ValueError(f'"{reference}" should look like tools.py')
+    return _found(Module(folder_of(info), str(reference)))
+
+
+def _found(module: M) -> M:
+    if not module.path.is_file():
+        raise ValueError(f'there is no file "{module.file}" in {module.folder}')
     try:
-        function.files()
+        module.files()
     except InputError as error:
         raise ValueError(str(error)) from None
-    return function
+    return module
 
 
 FunctionReference = Annotated[
     Function, PlainValidator(_parse, json_schema_input_type=str), PlainSerializer(str)
+]
+ModuleReference = Annotated[
+    Module, PlainValidator(_parse_module, json_schema_input_type=str), PlainSerializer(str)
 ]

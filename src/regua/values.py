@@ -117,6 +117,10 @@ def is_chat(value: object) -> bool:
     )
 
 
+def as_chat(input: Any) -> list[Any]:
+    return list(input) if is_chat(input) else [{"role": "user", "content": input}]
+
+
 def as_input(value: Any) -> Any:
     """Like `as_structure`, but only chat messages count: other JSON is what the user typed."""
     if isinstance(value, str) and '"role"' in value and is_chat(messages := as_structure(value)):

@@ -46,4 +46,4 @@ def test_one_sided_suites_are_warned_of(lab):
     polite = {"type": "contains", "value": "idiot", "not": True, "fails_on": "you idiot"}
     found = proof(lab, MIXED, checks={"polite": polite})
     assert found.holds
-    assert "The empty answer passes 100%" in found.warnings[0]
+    assert "“empty” passes 100%" in found.warnings[0]

@@ -7,10 +7,15 @@ from tests.support.judges import judge, material, verdict
 from tests.support.needs import reference
 
 
+def key(question, answer):
+    """The files leave quotes bare, and Python's own reader drops some of them."""
+    return question, answer.replace('"', "")
+
+
 def table(name):
     with (reference("nq301") / name).open(newline="", encoding="utf-8") as file:
         return {
-            (row["Question"], row["Model answer"]): row
+            key(row["Question"], row["Model answer"]): row
             for row in csv.DictReader(file, delimiter="\t")
         }
 
@@ -20,7 +25,7 @@ def test_gpt_4s_replies_on_nq301_give_its_known_table(lab, server):
 
     def reply(request):
         shown = material(request, 1)
-        row = replies.get((shown["input"], shown["answer"]))
+        row = replies.get(key(shown["input"], shown["answer"]))
         if row and row["Acceptable?"]:
             return verdict(row["Acceptable?"] == "Yes", row["gpt-4"])
         return row["gpt-4"] if row else "It was not recorded."

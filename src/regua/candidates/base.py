@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from regua.settings import Settings
+from regua.files.rows import dig
+from regua.settings import Settings, Text, matching
 from regua.statuses import is_transient, retry_seconds
 
 
@@ -22,6 +23,29 @@ class Case:
 
     def values(self) -> dict[str, Any]:
         return {"input": self.input, "context": self.context, "metadata": self.metadata}
+
+    def at(self, path: str) -> Any:
+        return dig(self.values(), path)
+
+
+CasePath = Annotated[
+    Text,
+    AfterValidator(
+        matching(r"context(\..+)?|metadata\..+", "use context, context.PATH or metadata.NAME")
+    ),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """The request for one step of a trial that has several."""
+
+    case: Case
+    """Its input is what the user last said."""
+    messages: list[Any]
+    trial_id: str
+    tools: Any
+    """For a model, their schemas; for Python, the environment."""
 
 
 @dataclass(slots=True)
@@ -131,6 +155,8 @@ class LiveCandidate(Candidate):
     retries: int = Field(2, ge=0, le=20)
     price: Price | None = None
 
+    acts_here: ClassVar[bool] = True
+    """Whether it works in the environment that we build, and not in one of its own."""
     needs_price: ClassVar[bool] = False
     """Whether a budget in dollars refuses to start it unpriced."""
 

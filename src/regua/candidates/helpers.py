@@ -76,7 +76,9 @@ class Embedder(LanguageModel):
         if vector.ndim != 1 or not (np.isfinite(vector).all() and vector.any()):
             raise CallError("the embedding is empty, or not all numbers")
         tokens = getattr(reply.usage, "prompt_tokens", None) or None
-        answer = Answer(base64.b64encode(vector).decode(), input_tokens=tokens, is_text=False)
+        answer = Answer(
+            base64.b64encode(vector.tobytes()).decode(), input_tokens=tokens, is_text=False
+        )
         answer.cost_usd = price.of(tokens, 0) if price else None
         return answer
 

@@ -1,16 +1,25 @@
 """A service that is asked over HTTP."""
 
 import re
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import model_validator
 
 from regua import secrets
-from regua.candidates.base import Answer, CallError, Case, Send, TransientError, error_for_status
+from regua.candidates.base import (
+    Answer,
+    CallError,
+    Case,
+    Send,
+    TransientError,
+    Turn,
+    error_for_status,
+)
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.reply import PARTS, to_answer
 from regua.errors import InputError
@@ -18,10 +27,10 @@ from regua.files.rows import dig
 from regua.settings import Text, reported_at
 from regua.templates import CASE_NAMES, Template
 from regua.usercode import describe
-from regua.values import digest, from_json, map_strings, strings_in, to_json
+from regua.values import as_chat, digest, from_json, map_strings, strings_in, to_json
 
 MAX_REPLY_BYTES = 16 << 20
-_NAMES = CASE_NAMES | {"_environment"}
+_NAMES = CASE_NAMES | {"messages", "trial_id", "_environment"}
 
 
 class HttpCandidate(OpaqueCandidate):
@@ -36,6 +45,8 @@ class HttpCandidate(OpaqueCandidate):
     transcript: Text | None = None
     outcome: Text | None = None
     usage: Text | None = None
+
+    acts_here: ClassVar[bool] = False
 
     def identity(self) -> Any:
         headers = {
@@ -82,7 +93,8 @@ class HttpCandidate(OpaqueCandidate):
 
     def request(self, case: Case) -> Any:
         """The parts of the case that are sent. Rendering them here would hash the secrets too."""
-        return {name: value for name, value in case.values().items() if name in self._reads}
+        sent = self._reads | ({"input"} if "messages" in self._reads else set())
+        return {name: value for name, value in case.values().items() if name in sent}
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
@@ -121,7 +133,17 @@ class HttpCandidate(OpaqueCandidate):
         ) as session:
             yield send
 
-    def _render(self, request: dict[str, Any]) -> tuple[str, bytes | None]:
+    def _render(self, request: dict[str, Any] | Turn) -> tuple[str, bytes | None]:
+        if isinstance(request, Turn):
+            request = request.case.values() | {
+                "messages": request.messages,
+                "trial_id": request.trial_id,
+            }
+        elif self._reads & {"messages", "trial_id"}:
+            request = request | {
+                "messages": as_chat(request.get("input")),
+                "trial_id": uuid.uuid4().hex,
+            }
         values = {**request, "_environment": self._environment}
         try:
             body = to_json(self._body.render(values)).encode() if self._body else None
@@ -172,7 +194,7 @@ class HttpCandidate(OpaqueCandidate):
         with reported_at("http"):
             _ = self._url
         with reported_at("body"):
-            if not self._reads & CASE_NAMES:
+            if not self._reads & (CASE_NAMES | {"messages"}):
                 raise ValueError("nothing of the case is sent; use {{ input }} in the body or URL")
         with reported_at("headers"):
             if any(re.search(r"\{\{|[\r\n]", value) for value in self.headers.values()):

@@ -21,6 +21,7 @@ from regua.candidates.base import (
     RefusedError,
     Send,
     TransientError,
+    Turn,
     error_for_status,
 )
 from regua.errors import InputError
@@ -124,8 +125,13 @@ class LanguageModel(LiveCandidate):
 
     async def _call(self, request: Any, price: Price | None) -> Answer:
         # LiteLLM edits the messages that it is given for some providers.
-        call = load_litellm().acompletion(messages=deepcopy(request), **self._arguments)
-        return self._answer(await self._guarded(call), price)
+        messages, tools = (
+            (request.messages, request.tools) if isinstance(request, Turn) else (request, [])
+        )
+        arguments = self._arguments | deepcopy(
+            {"messages": messages} | ({"tools": tools} if tools else {})
+        )
+        return self._answer(await self._guarded(load_litellm().acompletion(**arguments)), price)
 
     async def _guarded(self, call: Awaitable[Any]) -> Any:
         try:
@@ -141,9 +147,12 @@ class LanguageModel(LiveCandidate):
         if choice.message.tool_calls:
             calls = [call.model_dump(exclude_none=True) for call in choice.message.tool_calls]
             answer.output = answer.output or ""
-            answer.transcript = [
-                {"role": "assistant", "content": answer.output, "tool_calls": calls}
-            ]
+            said = {"role": "assistant", "content": answer.output or None, "tool_calls": calls}
+            # A reasoning model must be given its own thoughts back with a tool's result.
+            thoughts = choice.message.model_dump(include={"thinking_blocks", "reasoning_items"})
+            answer.transcript = [said | {name: part for name, part in thoughts.items() if part}]
+        elif "tools" in self.params and answer.output is not None:  # To call none is a choice too.
+            answer.transcript = [{"role": "assistant", "content": answer.output}]
         # Where the provider sent no usage, LiteLLM reports zeros.
         if usage and usage.prompt_tokens:
             answer.input_tokens, answer.output_tokens = usage.prompt_tokens, usage.completion_tokens

@@ -4,12 +4,13 @@ import inspect
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import anyio
 from pydantic import Field
 
-from regua.candidates.base import Answer, CallError, Case, Send
+from regua.candidates.base import Answer, CallError, Case, Send, Turn
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.reply import PARTS, to_answer
 from regua.errors import suggest
@@ -42,23 +43,34 @@ class PythonCandidate(OpaqueCandidate):
         threads = anyio.CapacityLimiter(self.concurrency)
 
         async def send(request: Any) -> Answer:
-            case = Case(**deepcopy(request))  # One trial must not see what another changed.
+            given = _arguments(request)
             try:
                 if is_async:
-                    result = function(case)
+                    result = function(*given)
                 else:
                     result = await anyio.to_thread.run_sync(
-                        function, case, abandon_on_cancel=True, limiter=threads
+                        function, *given, abandon_on_cancel=True, limiter=threads
                     )
                 if inspect.isawaitable(result):
                     result = await result
-                return to_answer(_parts(result), self.price)
+                # In an environment, an agent may act and say nothing.
+                return to_answer(_parts("" if result is None and given[1:] else result), self.price)
             except CallError:
                 raise
             except (Exception, SystemExit) as error:
                 raise CallError(describe(error)) from None
 
         yield send
+
+
+def _arguments(request: Any) -> list[Any]:
+    """Copies, since one trial must not see what another changed."""
+    if not isinstance(request, Turn):
+        return [Case(**deepcopy(request))]
+    case = (
+        replace(request.case, input=request.messages) if len(request.messages) > 1 else request.case
+    )
+    return [deepcopy(case), *([request.tools] if request.tools else [])]
 
 
 def _parts(result: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn
 from pydantic import Field, ValidationInfo, field_validator
 
 from regua.checks.base import CheckError, Finding, Trial, UnusableAnswerError, shown
-from regua.checks.text import TextCheck
+from regua.checks.text import CaseCheck, TextCheck
 from regua.files.text import read_text
 from regua.settings import folder_of
 from regua.templates import TRIAL_NAMES, Template
@@ -17,7 +17,31 @@ from regua.values import as_text, to_json
 _ABSENT = object()
 
 
-class Json(TextCheck):
+class FieldsCheck(CaseCheck):
+    def compare_fields(self, path: str, wanted: Any, found: Any) -> Finding:
+        """What is found may have other fields too."""
+        fields = list(_fields(path, wanted, found))
+        wrong = [
+            f"{path}: expected {to_json(want)[:80]}, got "
+            + ("nothing" if got is _ABSENT else to_json(got)[:80])
+            for path, want, got in fields
+            if not self._same(want, got)
+        ]
+        reason = "; ".join(wrong[:5]) or "every field matches"
+        return Finding(not wrong, reason, 1 - len(wrong) / len(fields))
+
+    def _same(self, want: Any, got: Any) -> bool:
+        if isinstance(want, str) and isinstance(got, str):
+            return self.comparable(want) == self.comparable(got)
+        if isinstance(want, list) and isinstance(got, list):
+            return len(want) == len(got) and all(map(self._same, want, got))
+        if isinstance(want, dict) and isinstance(got, dict):
+            return want.keys() == got.keys() and all(self._same(want[k], got[k]) for k in want)
+        # In Python, True equals 1.
+        return isinstance(want, bool) == isinstance(got, bool) and bool(want == got)
+
+
+class Json(TextCheck, FieldsCheck):
     type: Literal["json"]
     shape: dict[str, Any] | None = Field(None, alias="schema")
     value: Any = None
@@ -39,15 +63,7 @@ class Json(TextCheck):
                 return Finding(False, f"{problem.json_path}: {problem.message[:200]}")
         if self.value is None:
             return Finding(True, "it is JSON" if self.shape is None else "it fits the schema")
-        fields = list(_fields("$", wanted, document))
-        wrong = [
-            f"{path}: expected {to_json(want)[:80]}, got "
-            + ("nothing" if got is _ABSENT else to_json(got)[:80])
-            for path, want, got in fields
-            if not self._same(want, got)
-        ]
-        reason = "; ".join(wrong[:5]) or "every field matches"
-        return Finding(not wrong, reason, 1 - len(wrong) / len(fields))
+        return self.compare_fields("$", wanted, document)
 
     def _wanted(self, trial: Trial) -> Any:
         wanted = self._template.render(trial.strict_values())
@@ -57,16 +73,6 @@ class Json(TextCheck):
             return json.loads(wanted, parse_constant=_refuse)
         except ValueError:
             raise CheckError(f"the value {shown(wanted)} is not JSON") from None
-
-    def _same(self, want: Any, got: Any) -> bool:
-        if isinstance(want, str) and isinstance(got, str):
-            return self.comparable(want) == self.comparable(got)
-        if isinstance(want, list) and isinstance(got, list):
-            return len(want) == len(got) and all(map(self._same, want, got))
-        if isinstance(want, dict) and isinstance(got, dict):
-            return want.keys() == got.keys() and all(self._same(want[k], got[k]) for k in want)
-        # In Python, True equals 1.
-        return isinstance(want, bool) == isinstance(got, bool) and bool(want == got)
 
     @cached_property
     def _template(self) -> Template:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from regua.checks.agent import Outcome, Steps, ToolCalled
 from regua.checks.code import Expr, Python
 from regua.checks.grounded import Grounded
 from regua.checks.json import Json
@@ -26,6 +27,9 @@ AnyCheck = Annotated[
     | Sql
     | Language
     | Similar
-    | Judge,
+    | Judge
+    | Outcome
+    | ToolCalled
+    | Steps,
     Field(discriminator="type"),
 ]

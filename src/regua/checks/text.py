@@ -27,9 +27,15 @@ def _picked(match: regex.Match[str]) -> str:
     return next((group for group in match.groups() if group is not None), match[0])
 
 
-class TextCheck(Check):
-    extract: Text | None = None
+class CaseCheck(Check):
     ignore_case: bool = False
+
+    def comparable(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
+
+
+class TextCheck(CaseCheck):
+    extract: Text | None = None
 
     def text(self, trial: Trial) -> str:
         """The output, or the part of it that `extract` picks."""
@@ -54,9 +60,6 @@ class TextCheck(Check):
             yield from compiled.finditer(text, timeout=REGEX_SECONDS)
         except TimeoutError:
             raise CheckError(f"the regular expression ran for over {REGEX_SECONDS} s") from None
-
-    def comparable(self, text: str) -> str:
-        return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
 
     @field_validator("extract")
     @classmethod

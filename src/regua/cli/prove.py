@@ -86,5 +86,9 @@ def _print_proof(proof: "Proof") -> None:
             for r in proof.trivial
         ),
     )
+    for row in proof.trivial:
+        if cases := row["passed_without_acting"]:
+            tasks = f"{count(len(cases), 'task')} that need an action, such as {cases[0]}"
+            say(f"An agent that {row['candidate']} passes {tasks}. Check the outcome.", "red")
     for warning in proof.warnings:
         say(warning, "yellow")

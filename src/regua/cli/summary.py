@@ -5,18 +5,17 @@ from typing import Any
 
 from rich.text import Text
 
-from regua.cli.output import RULING_STYLES, print_table, say
+from regua.cli.findings import Result, print_decisions, print_reliability
+from regua.cli.output import print_table, say
 from regua.decide.gap import gap_of
 from regua.pipelines.order import Order, Outcome
 from regua.responses.budget import spent_today
 from regua.results.finished import run_by_id
-from regua.results.reading import commonest_problems, details
+from regua.results.reading import commonest_problems, details, flaky_cases
 from regua.store.store import Store
-from regua.store.tables.decisions import COMPARISONS
 from regua.suite.model import Suite
-from regua.wording import amount, count, dollars, percent, points, points_span, shorten, span
+from regua.wording import count, dollars, percent, shorten, span
 
-Result = dict[str, Any]
 _SLICED_BY = ("origin", "check", "failure_mode")
 _CANDIDATES_ACROSS = 4
 _SLICES_SHOWN = 30
@@ -34,7 +33,11 @@ def as_json(store: Store, outcomes: list[Outcome]) -> dict[str, Any]:
 
 def _whole_result(store: Store, result: Result) -> Result:
     gap = gap_of(store, run_by_id(store, result["run_id"]))
-    return result | details(store, result["run_id"]) | {"gap": gap and asdict(gap)}
+    return (
+        result
+        | details(store, result["run_id"])
+        | {"gap": gap and asdict(gap), "flaky": flaky_cases(store, result["run_id"])}
+    )
 
 
 def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) -> None:
@@ -49,7 +52,8 @@ def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) ->
     elif outcome.results:
         _print_totals(outcome.results)
         _print_slices(store, outcome.results)
-        _print_decisions(store, suite, outcome.results)
+        print_reliability(store, outcome.results)
+        print_decisions(store, suite, outcome.results)
     for result in outcome.results:
         _print_problems(store, suite, result, by_day)
 
@@ -175,39 +179,10 @@ def _slice_cells(store: Store, result: Result) -> dict[str, str]:
             if row["corrected_rate"] is not None:
                 interval = span(row["corrected_low"], row["corrected_high"], 0)[:-1]
                 cells[f"{name}, corrected"] = f"{percent(row['corrected_rate'], 0)} ({interval})"
+    has_parts = sum(row["dimension"] == "check" for row in more["slices"]) > 1
+    if has_parts or (cells and abs(result["mean_score"] - result["pass_rate"]) > 1e-9):
+        cells["mean score, with partial credit"] = f"{result['mean_score']:.2f}"
     return cells
-
-
-def _print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
-    compared = store.select(COMPARISONS, suite.name, day=results[0]["day"]).rows()
-    by_run = {row["run_id"]: row for row in compared}
-    rows = []
-    for result in results:
-        cells = [""] * 4
-        if row := by_run.get(result["run_id"]):
-            cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
-            cells.append(points_span(row["ci_low"], row["ci_high"]))
-        if row or result["gate"]:
-            ruling = Text(result["gate"] or "", RULING_STYLES.get(result["gate"], ""))
-            rows.append([result["candidate"], *cells, ruling])
-    if rows:
-        say()
-        title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
-        print_table([title, "Fixed", "Broken", "Points", "Interval", "Gate"], rows, left=(0, 5))
-    for result in (result for result in results if result["paraphrases"]):
-        drop = result["paraphrases"]
-        say(
-            f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {points(drop['diff'])} "
-            f"points against their originals ({points_span(drop['ci_low'], drop['ci_high'])})."
-        )
-    # What is said of the whole suite is as the last candidate left it.
-    warnings = [*results[-1]["health"].get("cases_passable", [])]
-    for result in results:
-        own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
-        warnings += [text for texts in own for text in texts]
-        warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
-    if warnings:
-        say("\n" + "\n".join(warnings), "yellow")
 
 
 def _print_problems(store: Store, suite: Suite, result: Result, by_day: bool) -> None:
@@ -238,6 +213,8 @@ def _print_forecasts(store: Store, suite: Suite, outcome: Outcome) -> None:
     )
     calls, cost = sum(f.calls for f in forecasts), sum(f.cost_usd or 0 for f in forecasts)
     say(f"This was a dry run. The real one would make {count(calls, 'call')} to candidates.")
+    if suite.has_episodes and calls:
+        say(f"That counts one a trial, and an agent may take {suite.limits.steps} steps in each.")
     if grading := sum(f.check_calls for f in forecasts):
         costs = [f.check_cost_usd for f in forecasts]
         price = "an unknown cost" if None in costs else f"about {dollars(sum(filter(None, costs)))}"

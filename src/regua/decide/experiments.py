@@ -33,7 +33,7 @@ def find_entry(store: Store, suite: str, name: str) -> Entry:
 
 def killed_before(store: Store, suite: Suite, candidate: str) -> list[str]:
     """A line for each experiment that killed this very candidate, under whatever name."""
-    fingerprint = suite.candidate(candidate).fingerprint()
+    fingerprint = suite.fingerprint_of(suite.candidate(candidate))
     return [
         f"{candidate} was already tried as experiment {entry['experiment']} and killed on "
         f"{entry['decided_at']:%Y-%m-%d}"
@@ -49,7 +49,9 @@ def register(
 ) -> Entry:
     if not (name.strip() and hypothesis.strip()):
         raise InputError("An experiment needs a name and a hypothesis.")
-    if suite.candidate(baseline).fingerprint() == suite.candidate(candidate).fingerprint():
+    if suite.fingerprint_of(suite.candidate(baseline)) == suite.fingerprint_of(
+        suite.candidate(candidate)
+    ):
         raise InputError(f"{candidate} and {baseline} are the same, so there is nothing to learn.")
     entry = dict.fromkeys(EXPERIMENTS.schema.names) | {
         "suite": suite.name,
@@ -58,7 +60,7 @@ def register(
         "status": "registered",
         "baseline": baseline,
         "candidate": candidate,
-        "candidate_fingerprint": suite.candidate(candidate).fingerprint(),
+        "candidate_fingerprint": suite.fingerprint_of(suite.candidate(candidate)),
         "registered_by": who(),
         "registered_at": clock.now(),
     }
@@ -74,7 +76,7 @@ def register(
 def require_measurable(suite: Suite, entry: Entry) -> None:
     """What is measured must be what the hypothesis was written about."""
     _require_open(entry)
-    if suite.candidate(entry["candidate"]).fingerprint() != entry["candidate_fingerprint"]:
+    if suite.fingerprint_of(suite.candidate(entry["candidate"])) != entry["candidate_fingerprint"]:
         raise InputError(
             f"{entry['candidate']} has been edited since {entry['experiment']} was registered. "
             "Register the new one as another experiment."

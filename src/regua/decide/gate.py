@@ -113,7 +113,7 @@ def undecided(suite: Suite, name: str, reason: str, run: Finished | None = None)
 def stale(suite: Suite, run: Finished) -> Iterator[str]:
     """Why a run no longer speaks for the suite as it is now."""
     candidate = suite.with_model(run.candidate).candidate(run.candidate)
-    if candidate.fingerprint() != run.candidate_fingerprint:
+    if suite.fingerprint_of(candidate) != run.candidate_fingerprint:
         yield f"{run.candidate} has been edited since it ran."
     if suite.checks_fingerprint() != run.checks_fingerprint:
         yield f"The checks have been edited since {run.candidate} ran."

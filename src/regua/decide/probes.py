@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from regua.checks.base import Check, Trial
+from regua.decide.solutions import played, solution_of, without_acting
 from regua.errors import InputError
 from regua.scores.trials import Item
 from regua.suite.model import Suite
@@ -25,6 +26,17 @@ class Probe:
     trial: Trial
     """With the reference answer, if the case has one."""
     has_reference: bool
+    idle: Trial | None = None
+    """In an environment: as an agent would leave it that said all and changed nothing."""
+
+    @property
+    def needs_action(self) -> bool:
+        return (
+            self.has_reference and self.idle is not None and self.idle.outcome != self.trial.outcome
+        )
+
+    def idle_item(self, **changes: Any) -> Item:
+        return Item(self.case_id, replace(self.idle or self.trial, **changes))
 
     def item(self, **changes: Any) -> Item:
         return Item(self.case_id, replace(self.trial, **changes))
@@ -43,7 +55,15 @@ def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
         except Exception as error:
             raise InputError(f"reference failed on {row['case_id']}: {describe(error)}") from None
         trial = replace(trial, output=output)
-        probes.append(Probe(row["case_id"], row["family_id"], trial, output is not None))
+        case_id, has_reference, idle = row["case_id"], output is not None, None
+        if suite.environment:
+            calls = solution_of(suite.environment, case_id, trial)
+            idle, has_reference = (
+                without_acting(suite, case_id, trial, calls or []),
+                calls is not None,
+            )
+            trial = played(suite, case_id, trial, calls or [])
+        probes.append(Probe(case_id, row["family_id"], trial, has_reference, idle))
     return probes
 
 
@@ -54,6 +74,11 @@ def commonest_answer(probes: list[Probe]) -> tuple[str | None, int]:
 
 def trivial_answers(probes: list[Probe]) -> dict[str, list[Item]]:
     """By the name of a candidate that takes no thought."""
+    if probes[0].idle:
+        return {
+            "does nothing": [_silent(probe) for probe in probes],
+            "only claims success": [probe.idle_item() for probe in probes],
+        }
     trivial = {
         "empty": [probe.item(output="") for probe in probes],
         "echo": [probe.item(output=user_words(probe.trial.input)) for probe in probes],
@@ -73,11 +98,34 @@ def examples(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item
 def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item]]]:
     right = [(probe, probe.trial.output) for probe in probes if probe.trial.output]
     answers = list(dict.fromkeys(output for _, output in right))[:2]
+    if acting := [probe for probe in probes if probe.needs_action]:
+        yield "doing nothing", _applicable(check, map(_silent, acting))
+        deeds = (
+            {"outcome": other.trial.outcome, "transcript": other.trial.transcript}
+            for other in acting[:2]
+        )
+        yield (
+            "another task's actions",
+            _applicable(
+                check,
+                (
+                    p.item(**deed)
+                    for deed in deeds
+                    for p in probes
+                    if deed["outcome"] != p.trial.outcome
+                ),
+            ),
+        )
     yield "empty", _applicable(check, (probe.item(output="") for probe in probes))
     cut = (probe.item(output=output[: len(output) // 2]) for probe, output in right)
     yield "truncated", _applicable(check, cut)
     swapped = (p.item(output=other) for p, output in right for other in answers if other != output)
     yield "another case's answer", _applicable(check, swapped)
+
+
+def _silent(probe: Probe) -> Item:
+    assert probe.idle
+    return probe.idle_item(output="", transcript=probe.idle.transcript[:1])
 
 
 def _applicable(check: Check, items: Iterator[Item]) -> list[Item]:

@@ -16,7 +16,7 @@ from regua.decide.probes import (
 from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
-from regua.responses.preflight import preflight
+from regua.responses.preflight import preflight, prepare_environment
 from regua.scores.trials import Item, grade_all
 from regua.stats.rates import clustered_rate
 from regua.store.store import Store
@@ -56,12 +56,14 @@ class Proof:
 
     @property
     def holds(self) -> bool:
-        return all(check.holds for check in self.checks)
+        idlers_fail = not any(row["passed_without_acting"] for row in self.trivial)
+        return idlers_fail and all(check.holds for check in self.checks)
 
 
 def prove(store: Store, suite: Suite, progress: Progress) -> Proof:
     """On the dev side of the latest version. What failed is recorded, for the gate."""
     preflight(suite, [])
+    prepare_environment(suite)
     version = resolve_version(store, suite.name)
     probes = read_probes(suite, StoredCases(store, suite, version, "dev"))
     if not (probes and suite.checks):
@@ -122,13 +124,18 @@ def _rate(
     passed = {n for n, (verdict, _) in whole if verdict.status == Status.PASS}
     passes, families = [n in passed for n in range(len(items))], [p.family_id for p in probes]
     rate, interval = clustered_rate(passes, families)
-    return {"candidate": name, "pass_rate": rate, "ci_low": interval.low, "ci_high": interval.high}
+    idle = [probes[n].case_id for n in sorted(passed) if probes[n].needs_action]
+    figures = {"pass_rate": rate, "ci_low": interval.low, "ci_high": interval.high}
+    return {"candidate": name, **figures, "passed_without_acting": idle}
 
 
 def _warnings(probes: list[Probe], trivial: list[dict[str, Any]]) -> list[str]:
     warnings, n_references = [], sum(probe.has_reference for probe in probes)
     if not n_references:
         warnings.append("No case has a reference answer, so no check was seen to pass a right one.")
+    elif probes[0].idle:
+        if not 0 < sum(probe.needs_action for probe in probes) < n_references:
+            warnings.append("Every task needs an action, or none does, so only one side is tested.")
     elif n_references > 1 and (share := commonest_answer(probes)[1] / n_references) >= _ONE_SIDED:
         warnings.append(
             f"{percent(share, 0)} of the cases have the same answer, so only one side of the "
@@ -137,7 +144,7 @@ def _warnings(probes: list[Probe], trivial: list[dict[str, Any]]) -> list[str]:
     for row in trivial:
         if row["candidate"] != "commonest label" and row["pass_rate"] >= _ONE_SIDED:
             warnings.append(
-                f"The {row['candidate']} answer passes {percent(row['pass_rate'], 0)} of cases, "
+                f"“{row['candidate']}” passes {percent(row['pass_rate'], 0)} of cases, "
                 "so only one side of the behaviour is tested. Add a check for what must be said."
             )
     return warnings

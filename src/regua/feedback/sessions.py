@@ -11,7 +11,7 @@ from regua.sources.ratings import BEST_FIRST
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.feedback import LATEST_ROW
-from regua.values import as_input, as_structure, digest, from_json, is_chat
+from regua.values import as_chat, as_input, as_structure, digest, from_json, is_chat
 
 _TURNS = f"""
     SELECT *, coalesce(session_id, feedback_id) AS session FROM (FROM turns {LATEST_ROW})
@@ -38,7 +38,9 @@ def _joined(session: str, turns: list[dict[str, Any]]) -> dict[str, Any]:
     for turn in turns:
         said = as_input(turn["input"])
         # A turn logged with its history already holds the turns before it.
-        messages = said if is_chat(said) and _continues(said, messages) else messages + _chat(said)
+        messages = (
+            said if is_chat(said) and _continues(said, messages) else messages + as_chat(said)
+        )
         if turn is not last and turn["output"] is not None:
             messages = [*messages, {"role": "assistant", "content": turn["output"]}]
 
@@ -63,10 +65,6 @@ def _joined(session: str, turns: list[dict[str, Any]]) -> dict[str, Any]:
         **{f"metadata.{name}": value for name, value in metadata.items()},
     }
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _chat(said: Any) -> list[Any]:
-    return list(said) if is_chat(said) else [{"role": "user", "content": said}]
 
 
 def _continues(said: list[Any], so_far: list[Any]) -> bool:

@@ -66,8 +66,9 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
     }
     row["trusted"] = suite.calibration.shortfall(row) is None
     with store.transaction() as transaction:
-        keys = {"verdict_fingerprint": row["verdict_fingerprint"]}
-        transaction.write(CALIBRATIONS, suite.name, [row], **keys)
+        transaction.write(
+            CALIBRATIONS, suite.name, [row], verdict_fingerprint=check.verdict_fingerprint()
+        )
     return Calibration(row, labellers, _disagreements(graded))
 
 

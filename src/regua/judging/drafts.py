@@ -135,7 +135,8 @@ def _write(ask: Ask, model: Helper, task: str, material: str) -> Case:
 
 def _row(seed: Case, row_id: str) -> Case:
     """Its group ties it to its seed's family, so it can never be held out."""
-    return from_json(seed["metadata"]) | {
+    metadata: Case = from_json(seed["metadata"])
+    return metadata | {
         "id": row_id,
         "group": seed["case_id"],
         "context": as_structure(seed["context"]),

@@ -95,11 +95,13 @@ def _commit(store: Store, suite: str, journal: Journal, heldout: bool) -> None:
         answers = transaction.writer(ANSWERS, suite, heldout=heldout, journal=journal.name, **keys)
         for number, record in enumerate(chain([second], records)):
             asked_at = datetime.fromisoformat(record["asked_at"])
-            answers.add(
-                record | {"answer_id": f"{journal.name[:12]}-{number}", "asked_at": asked_at}
-            )
+            if "request_key" in record:  # Else it is the bill for one step of a trial.
+                answers.add(
+                    record | {"answer_id": f"{journal.name[:12]}-{number}", "asked_at": asked_at}
+                )
             answers.keys["until"] = max(answers.keys.get("until", asked_at), asked_at)
-            bills[asked_at.date()].add(record)
+            if record["calls"]:
+                bills[asked_at.date()].add(record)
         for day, bill in bills.items():
             transaction.write(SPEND, suite, [bill.row()], paid_on=day, **keys)
 

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -53,10 +54,13 @@ class Caller:
 
     async def call(self, request: Any, tab: Tab) -> Answer:
         """Raises CallError once retries are spent, and StoppedError if nothing was sent."""
+        return await self.retrying(lambda: self.attempt(request, tab))
+
+    async def retrying(self, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
         retries = 0
         while True:
             try:
-                answer = await self._attempt(request, tab)
+                answer = await attempt()
             except StoppedError as error:
                 self.stopped = self.stopped or str(error)
                 raise
@@ -78,7 +82,7 @@ class Caller:
             finally:
                 self._heard_back.set()
 
-    async def _attempt(self, request: Any, tab: Tab) -> Answer:
+    async def attempt(self, request: Any, tab: Tab) -> Answer:
         estimate = self._estimator.cost(request) or 0.0
         await self._wait_for_turn(estimate)
         tab.calls += 1

@@ -103,7 +103,15 @@ def _ask(
                 open_journal(store, suite.name, run.keys | {"purpose": ANSWERING})
             ) as journal:
                 stopped = asyncio.run(
-                    ask_all(suite, candidate, trials, meter, journal.append, progress)
+                    ask_all(
+                        suite,
+                        candidate,
+                        trials,
+                        meter,
+                        journal.append,
+                        progress,
+                        as_episodes=suite.has_episodes,
+                    )
                 )
         finally:
             progress.finish()

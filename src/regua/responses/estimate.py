@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from regua.candidates.base import LiveCandidate
+from regua.candidates.base import LiveCandidate, Turn
 from regua.values import strings_in
 
 _CHARS_PER_TOKEN = 4
@@ -16,5 +16,6 @@ class Estimator:
     def cost(self, request: Any) -> float | None:
         if self._price is None:
             return None
-        input_tokens = sum(map(len, strings_in(request))) // _CHARS_PER_TOKEN + 1
+        sent = request.messages if isinstance(request, Turn) else request
+        input_tokens = sum(map(len, strings_in(sent))) // _CHARS_PER_TOKEN + 1
         return self._price.of(input_tokens, self._output_tokens)

@@ -25,9 +25,11 @@ def planned_trials(candidate: LiveCandidate, cases: StoredCases, suite: Suite) -
     # Answers are stored redacted, so one stored under other settings is another answer.
     identity = digest(candidate.identity(), suite.redaction_fingerprint(), length=32)
     trials = suite.trials
+    if suite.has_episodes:
+        identity = digest(identity, suite.fingerprint_of(candidate), length=32)
     for case_id, case in cases:
         try:
-            request = candidate.request(case)
+            request = case.values() if suite.has_episodes else candidate.request(case)
         except Exception as error:
             problem = f"the prompt's template failed: {describe(error)}"
             yield from (Planned(case_id, n + 1, None, None, problem) for n in range(trials))

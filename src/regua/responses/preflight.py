@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from regua.agents.users import SimulatedUser
 from regua.candidates.base import LiveCandidate
 from regua.candidates.helpers import Helper, model_family
 from regua.candidates.llm import LanguageModel
@@ -33,9 +34,19 @@ def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
             check.prepare()
         for model in check.models:
             notes += prepare_helper(suite, f"Check {name}", model, names)
+    if any(getattr(suite.candidate(name), "acts_here", False) for name in names):
+        prepare_environment(suite)
+    if isinstance(suite.user, SimulatedUser) and names:
+        prepare_helper(suite, "The user", suite.user, [])
     if suite.family.embedding:
         prepare_helper(suite, "family.embedding", suite.family.embedding, [])
     return notes
+
+
+def prepare_environment(suite: Suite) -> None:
+    if suite.environment:
+        with _about(f"The environment of {suite.name}"):
+            _ = suite.environment.offered
 
 
 def prepare_helper(suite: Suite, role: str, model: LiveCandidate, judged: list[str]) -> list[str]:
@@ -55,7 +66,7 @@ def prepare_helper(suite: Suite, role: str, model: LiveCandidate, judged: list[s
 
 
 def _require_price(suite: Suite, called: LiveCandidate) -> None:
-    has_cap = suite.budget is not None and suite.budget.usd is not None
+    has_cap = suite.limits.usd or (suite.budget is not None and suite.budget.usd is not None)
     if has_cap and called.needs_price and called.known_price() is None:
         raise InputError(
             "its model has no known price, so a budget in dollars cannot hold it. Give it "

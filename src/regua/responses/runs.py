@@ -90,7 +90,7 @@ def plan_run(store: Store, suite: Suite, day: date, name: str, launch: Launch) -
     if version is None:
         raise IncompleteError(f"{suite.name} has no dataset for {day}. Materialize that first.")
     partition: dict[str, Any] = {"day": day, "split": launch.split, "candidate": name}
-    fingerprint = candidate.fingerprint()
+    fingerprint = suite.fingerprint_of(candidate)
     earlier = read_runs(store.select(RUNS, suite.name, **partition))
     earlier = [run for run in earlier if run.candidate_fingerprint == fingerprint]
     results = store.select(RESULTS, suite.name, **partition, was_stopped=False)

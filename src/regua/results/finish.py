@@ -46,6 +46,9 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         sliced = rates(database, run.split)
         whole = next(row for row in sliced if row["dimension"] == WHOLE)
         by_k = reliability(database, whole["origin"], run.trials)
+        # At k = 1 both are the pass rate, which must not be given two intervals.
+        ends = ((name, end) for name in ("pass_at_k", "pass_all_k") for end in ("low", "high"))
+        by_k[0] |= {f"{name}_{end}": whole[f"ci_{end}"] for name, end in ends}
         usage = database.sql(_USAGE).to_arrow_table().to_pylist()[0]
     for row in sliced:
         # Whole trials can be corrected only where the judge alone decides them.

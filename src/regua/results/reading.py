@@ -3,7 +3,7 @@
 from typing import Any
 
 from regua.store.store import Store
-from regua.store.tables.runs import RELIABILITY, RUN, SCORES, SLICES
+from regua.store.tables.runs import RELIABILITY, RUN, SCORES, SLICES, TRIALS
 
 _RUN_COLUMNS = {column.name for column in RUN}
 
@@ -28,3 +28,12 @@ def commonest_problems(store: Store, run_id: str, limit: int) -> list[tuple[int,
                GROUP BY ALL ORDER BY n DESC, reason LIMIT $1""",
             [limit],
         ).fetchall()
+
+
+def flaky_cases(store: Store, run_id: str) -> list[str]:
+    """The dev cases that both passed and failed, the most evenly split first."""
+    with store.sql(trials=store.select(TRIALS, heldout=False, run_id=run_id)) as database:
+        found = database.execute("""
+            SELECT case_id, least(count_if(status = 'pass'), count_if(status = 'fail')) AS fewer
+            FROM trials GROUP BY case_id HAVING fewer > 0 ORDER BY fewer DESC, case_id""")
+        return [case_id for case_id, _ in found.fetchall()]

@@ -15,13 +15,13 @@ from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
 from regua.responses.runs import Run
-from regua.scores.trials import Item, grade_all, to_trial, verdict_without_checks
+from regua.scores.trials import LIMITS, Item, grade_all, to_trial, verdict_without_checks
 from regua.secrets import Scrubber
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
 from regua.suite.model import Suite
-from regua.values import storable
+from regua.values import digest, storable
 from regua.versions.published import StoredCases, expected_of
 
 MAX_REASON_CHARS = 2000
@@ -55,6 +55,7 @@ def grade_run(
         run = _copy(store, run, launch_id)
     checks = suite.checks
     fingerprints = {name: check.fingerprint() for name, check in checks.items()}
+    fingerprints[LIMITS] = digest(suite.limits)
     scrubber, seen_to_fail = Scrubber(), set()
     calls_models = any(check.models for check in checks.values())
     with (
@@ -95,7 +96,10 @@ def _graded(
 ) -> Iterator[tuple[dict[str, Any], Item, Verdict, dict[str, Verdict]]]:
     rows = read_trials(store, suite, run)
     while batch := list(islice(rows, _TRIALS_A_BATCH if oracle else 64)):
-        items = [Item(c["case_id"], trial, verdict_without_checks(r)) for c, r, trial in batch]
+        items = [
+            Item(c["case_id"], trial, verdict_without_checks(r), r["finish_reason"])
+            for c, r, trial in batch
+        ]
         graded = grade_all(suite.checks, items, oracle)
         for (case, response, _), item, verdicts in zip(batch, items, graded, strict=True):
             yield case | {"trial": response["trial"]}, item, *verdicts

@@ -6,10 +6,13 @@ from typing import Any
 
 from regua.candidates.base import Case
 from regua.checks.base import Check, Status, Trial, Verdict
+from regua.responses.episodes import OVERRUNS
 from regua.responses.oracle import Asker, Oracle
 from regua.values import as_structure, from_json
 
 TRUNCATED = "length"
+# Stands for a check in the scores of an agent that overran. Its other checks still give credit.
+LIMITS = "(limits)"
 WORST_FIRST = (Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS)
 
 
@@ -19,6 +22,7 @@ class Item:
     trial: Trial
     instead: Verdict | None = None
     """The verdict on a trial that holds nothing to check."""
+    finish_reason: str | None = None
 
 
 def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
@@ -40,9 +44,10 @@ def verdict_without_checks(response: Mapping[str, Any]) -> Verdict | None:
         return Verdict(
             Status.SKIPPED if response["missing"] else Status.ERROR, None, response["error"]
         )
-    if response["transcript"] is not None or response["outcome"] is not None:
+    is_cut_off = response["finish_reason"] == TRUNCATED and not (response["output"] or "").strip()
+    if not is_cut_off and (response["transcript"] is not None or response["outcome"] is not None):
         return None
-    if response["finish_reason"] == TRUNCATED and not (response["output"] or "").strip():
+    if is_cut_off:
         return Verdict(
             Status.FAIL, 0.0, "it reached its token limit before any text; raise max_tokens"
         )
@@ -76,6 +81,8 @@ def grade_all(
             for n, c in checks.items()
         )
         verdicts = {name: verdict for name, verdict in each if verdict}
+        if overrun := OVERRUNS.get(item.finish_reason or ""):
+            verdicts[LIMITS] = Verdict(Status.FAIL, 0.0, f"it ran out of {overrun}")
         graded.append((_overall(checks, verdicts, item.instead), verdicts))
     return graded
 
@@ -88,6 +95,8 @@ def _overall(
         return Verdict(Status.ERROR if errored else Status.SKIPPED, 0.0)
     statuses = {verdict.status for verdict in verdicts.values()}
     status = next(status for status in WORST_FIRST if status in statuses)
-    weight = sum(checks[name].weight for name in verdicts)
-    earned = sum(checks[name].weight * (verdict.score or 0) for name, verdict in verdicts.items())
+    weighed = [
+        (checks[name].weight, v.score or 0) for name, v in verdicts.items() if name != LIMITS
+    ]
+    weight, earned = sum(w for w, _ in weighed), sum(w * score for w, score in weighed)
     return Verdict(status, earned / weight if weight else float(status == Status.PASS))

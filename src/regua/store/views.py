@@ -91,6 +91,31 @@ _RECOUNTED = """
         WHERE day <= last GROUP BY suite, case_id
     ) f USING (suite, case_id)"""
 
+_STEPS = """
+    WITH messages AS (
+        SELECT *, unnest(said) AS m, generate_subscripts(said, 1) AS place
+        FROM (SELECT run_id, suite, day, dataset_version, split, candidate, case_id, trial,
+                     json_extract(transcript, '$[*]') AS said FROM {rows})),
+    parts AS (
+        SELECT * EXCLUDE (said), NULL::JSON AS call, 0 AS nth FROM messages
+        WHERE coalesce(m ->> 'content', '') <> '' OR (m -> '$.tool_calls[0]') IS NULL
+        UNION ALL
+        SELECT * EXCLUDE (said), unnest(m -> '$.tool_calls[*]'),
+               generate_subscripts(m -> '$.tool_calls[*]', 1) FROM messages)
+    SELECT *, row_number() OVER (PARTITION BY run_id, case_id, trial ORDER BY place, nth) AS step,
+           CASE WHEN nth > 0 THEN 'tool_call' WHEN (m ->> 'role') = 'tool' THEN 'tool_result'
+               ELSE 'message' END AS kind,
+           m ->> 'role' AS role, CASE WHEN nth = 0 THEN m ->> 'content' END AS content,
+           coalesce(call ->> '$.function.name', m ->> 'name') AS tool,
+           call ->> '$.function.arguments' AS arguments,
+           coalesce(call ->> 'id', m ->> 'tool_call_id') AS tool_call_id
+    FROM parts"""
+
+_FLAKY = """
+    SELECT run_id, suite, day, dataset_version, split, candidate, case_id,
+           count_if(status = 'pass')::BIGINT AS passed, count_if(status = 'fail')::BIGINT AS failed
+    FROM {rows} GROUP BY ALL HAVING passed > 0 AND failed > 0"""
+
 _LATEST_ROWS = "FROM {rows} " + feedback.LATEST_ROW
 
 _OF_RUNS = {
@@ -158,6 +183,20 @@ VIEWS = [
             Visible.of_finished_runs,
         )
         for table, row in _OF_RUNS.items()
+    ),
+    View(
+        "steps",
+        runs.STEPS,
+        "One row is a message or a tool call in a transcript of the responses view.",
+        lambda visible, _: visible.of_current_runs(runs.RESPONSES),
+        _STEPS,
+    ),
+    View(
+        "flaky",
+        runs.FLAKY,
+        "One row is a case that both passed and failed in a run of the results view.",
+        lambda visible, _: visible.of_current_runs(runs.TRIALS),
+        _FLAKY,
     ),
     View(
         "comparisons",

@@ -17,7 +17,9 @@ from pydantic import (
 )
 
 from regua import clock
-from regua.candidates.base import Candidate
+from regua.agents.environments import AnyEnvironment
+from regua.agents.users import AnyUser, Limits, SimulatedUser
+from regua.candidates.base import Candidate, LiveCandidate
 from regua.candidates.helpers import Helper
 from regua.candidates.kinds import AnyCandidate
 from regua.candidates.model import ModelCandidate
@@ -61,6 +63,9 @@ class Suite(Settings):
     max_age: int | None = Field(None, ge=1)
 
     budget: Budget | None = None
+    environment: AnyEnvironment | None = None
+    user: AnyUser | None = None
+    limits: Limits = Limits()
     candidates: dict[Name, AnyCandidate] = {}
     model_prompt: Text | None = None
     baseline: Name | None = None
@@ -104,6 +109,11 @@ class Suite(Settings):
         return clock.today() - timedelta(days=self.retention + 1) if self.retention else None
 
     @property
+    def has_episodes(self) -> bool:
+        """Whether a trial may take several calls."""
+        return bool(self.environment or self.user)
+
+    @property
     def has_gate(self) -> bool:
         limits = (self.gate.margin, self.gate.floor)
         return limits != (None, None) or any(check.critical for check in self.checks.values())
@@ -119,7 +129,18 @@ class Suite(Settings):
         return self.redact.fingerprint() if self.redact else None
 
     def checks_fingerprint(self) -> str:
-        return digest({name: check.fingerprint() for name, check in self.checks.items()})
+        checks = {name: check.fingerprint() for name, check in self.checks.items()}
+        return digest(checks, *self._setting())
+
+    def fingerprint_of(self, candidate: Candidate) -> str:
+        """An agent's answers depend on its environment and its user too."""
+        own = candidate.fingerprint()
+        is_placed = self.has_episodes and isinstance(candidate, LiveCandidate)
+        return digest(own, *self._setting()) if is_placed else own
+
+    def _setting(self) -> list[Any]:
+        parts = [part and part.fingerprint() for part in (self.environment, self.user)]
+        return [*parts, self.limits.model_dump(exclude_defaults=True)] if self.has_episodes else []
 
     def candidate(self, name: str) -> Candidate:
         if name not in self.candidates:
@@ -243,8 +264,14 @@ class Suite(Settings):
             if problem := candidate.schedule_problem(self.budget is not None):
                 raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
         calls_models = self.family.embedding or any(check.models for check in self.checks.values())
-        if self.schedule and calls_models and not self.budget:
-            raise at_key("schedule", "a check or family.embedding calls a model, so set budget")
+        if (
+            self.schedule
+            and (calls_models or isinstance(self.user, SimulatedUser))
+            and not self.budget
+        ):
+            raise at_key("schedule", "a check, the user or family calls a model, so set budget")
+        if "limits" in self.model_fields_set and not self.has_episodes:
+            raise at_key("limits", "they apply only with an environment or a user")
         if self.checks and not any(check.weight for check in self.checks.values()):
             raise at_key("checks", "every weight is 0")
         for name, check in self.checks.items():

@@ -44,6 +44,10 @@ def decoded(value: Any) -> Any:
     return as_structure(value)
 
 
+def read_messages(value: Any) -> list[Message]:
+    return list(_messages(decoded(value)))
+
+
 def asked(value: Any) -> list[Message]:
     """The messages of a request. None, if it is not clear what the user said."""
     value = decoded(value)

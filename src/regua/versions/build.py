@@ -14,6 +14,7 @@ from regua.cases.merge import merge_cases
 from regua.cases.near import components
 from regua.cases.sides import DEV, HELDOUT, WITHHELD, is_dominant, ledger
 from regua.errors import IncompleteError
+from regua.files.rows import dig
 from regua.store.store import Store
 from regua.store.transaction import ConflictError
 from regua.suite.model import Suite
@@ -29,6 +30,7 @@ _SORT_OUT = """
     SELECT *, CASE
         WHEN disputed THEN 'its labels are tied'
         WHEN is_draft THEN 'it is a draft'
+        WHEN lacks_state THEN 'it has no starting state'
         WHEN 'expected' IN $required AND expected IS NULL THEN 'it has no expected'
         WHEN 'context' IN $required AND context IS NULL THEN 'it has no context'
         WHEN 'failure_mode' IN $required AND failure_mode IS NULL THEN 'it has no failure_mode'
@@ -84,6 +86,7 @@ class Dataset:
 
 def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
     pool = _with_families(store, suite, merge_cases(store, suite, day))
+    pool = pool.append_column("lacks_state", _lacks_state(suite, pool))
     aged_out = day - timedelta(days=min(suite.max_age or 36_500, 36_500))
     with store.sql(pool=pool) as database:
         database.execute(_SORT_OUT, {"required": [*suite.required, ""], "aged_out": aged_out})
@@ -106,6 +109,13 @@ def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
         n_retired=n_retired,
         n_over_limits=len(pool) - n_retired - len(cases) - len(awaiting_review),
     )
+
+
+def _lacks_state(suite: Suite, pool: pa.Table) -> pa.Array:
+    if not (path := suite.environment and suite.environment.state):
+        return pa.repeat(False, len(pool))
+    batches = pool.select(["context", "metadata"]).to_batches(4096)
+    return pa.array((dig(row, path) is None for b in batches for row in b.to_pylist()), pa.bool_())
 
 
 def _with_families(store: Store, suite: Suite, merged: pa.Table) -> pa.Table:

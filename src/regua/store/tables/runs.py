@@ -172,3 +172,30 @@ RELIABILITY = Table(
         Column("pass_all_k_high", "DOUBLE", "The high end, with unresolved trials as passes."),
     ),
 )
+
+# These two are never stored: their views are worked out from responses and from trials.
+STEPS = Table(
+    "steps",
+    (
+        *RUN,
+        CASE_ID,
+        _TRIAL,
+        Column("step", "BIGINT", "From 1, in the order of the transcript."),
+        Column("kind", "VARCHAR", "message, tool_call or tool_result."),
+        Column("role", "VARCHAR", "system, user, assistant or tool."),
+        Column("content", "VARCHAR", "A message's text, or a tool's result."),
+        Column("tool", "VARCHAR", "The tool's name."),
+        Column("arguments", "VARCHAR", "As the agent wrote them, which may not be JSON."),
+        Column("tool_call_id", "VARCHAR", "Shared by a call and its result."),
+    ),
+)
+
+FLAKY = Table(
+    "flaky",
+    (
+        *RUN,
+        CASE_ID,
+        Column("passed", "BIGINT", "Its trials that passed."),
+        Column("failed", "BIGINT", "Its trials that failed."),
+    ),
+)

@@ -1,0 +1,174 @@
+"""The kinds of environment. Each builds, from a case, something that has tools and a state."""
+
+import inspect
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated, Any
+
+from pydantic import Field, Tag
+
+from regua.agents.tools import Tool, tool_of
+from regua.candidates.base import Case, CasePath
+from regua.errors import InputError, ToolError
+from regua.files.database import load_sqlite
+from regua.settings import ExistingFile, Settings, Text, one_of_keys
+from regua.usercode import FunctionReference, ModuleReference, describe, file_digest
+from regua.values import as_text, digest
+
+_NOT_TOOLS = ("outcome", "close")
+
+
+@dataclass(frozen=True)
+class Built:
+    call: Callable[[str, dict[str, Any]], Any]
+    outcome: Callable[[], Any]
+    close: Callable[[], Any]
+
+
+class Environment(Settings, ABC):
+    state: CasePath | None = None
+    """Where a case holds its starting state. One without it waits for review."""
+    solution: Text = "expected.solution"
+    timeout: float = Field(60, gt=0)
+
+    @abstractmethod
+    def build(self, case: Case) -> Built: ...
+
+    @abstractmethod
+    def find_tools(self) -> dict[str, Tool]: ...
+
+    @abstractmethod
+    def fingerprint(self) -> str: ...
+
+    @cached_property
+    def offered(self) -> dict[str, Tool]:
+        """Reading this loads the suite's code."""
+        try:
+            tools = self.find_tools()
+            for name, tool in tools.items():
+                tool.schema(name)
+        except (TypeError, NameError, RuntimeError) as error:
+            raise InputError(f"its tools cannot be offered: {describe(error)}.") from None
+        if not tools:
+            raise InputError("it has no tools.")
+        return tools
+
+
+class PythonEnvironment(Environment):
+    """A class that takes the case. Its public methods are the tools, but for outcome and close."""
+
+    python: FunctionReference
+    state: CasePath | None = "context"
+
+    def build(self, case: Case) -> Built:
+        own = self._class(case)
+        close = getattr(own, "close", lambda: None)
+        return Built(lambda name, values: getattr(own, name)(**values), own.outcome, close)
+
+    def find_tools(self) -> dict[str, Tool]:
+        if not (inspect.isclass(self._class) and callable(getattr(self._class, "outcome", None))):
+            raise InputError(f"{self.python} must be a class with a method outcome().")
+        return {
+            name: tool_of(
+                method,
+                0 if isinstance(inspect.getattr_static(self._class, name), staticmethod) else 1,
+            )
+            for name, method in inspect.getmembers(self._class, inspect.isfunction)
+            if not name.startswith("_") and name not in _NOT_TOOLS
+        }
+
+    def fingerprint(self) -> str:
+        return digest(str(self.python), [file_digest(file) for file in self.python.files()])
+
+    @cached_property
+    def _class(self) -> Any:
+        return self.python.load()
+
+
+class SqliteEnvironment(Environment):
+    """A copy of a database in memory. A tool is a function that takes it first."""
+
+    sqlite: ExistingFile
+    tools: ModuleReference
+    outcome: dict[Text, Text] = {}
+    """Queries by name. By default, every table."""
+
+    def build(self, case: Case) -> Built:
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        database.deserialize(self._seed)
+        database.row_factory = lambda cursor, row: dict(
+            zip((c[0] for c in cursor.description), row, strict=True)
+        )
+        database.execute("PRAGMA foreign_keys = on")
+        with database:
+            database.execute("BEGIN")
+            database.execute("PRAGMA defer_foreign_keys = on")
+            for table, rows in (case.at(self.state) if self.state else {}).items():
+                for row in rows if isinstance(rows, list) else [rows]:
+                    names, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
+                    values = [as_text(v) if isinstance(v, list | dict) else v for v in row.values()]
+                    database.execute(
+                        f"REPLACE INTO {_quoted(table)} ({names}) VALUES ({marks})", values
+                    )
+        return Built(
+            partial(self._call, database), partial(self._outcome, database), database.close
+        )
+
+    def find_tools(self) -> dict[str, Tool]:
+        _ = self._seed
+        for name, function in self._functions.items():
+            if inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
+                raise InputError(
+                    f"tool {name} must be a plain function that takes the database first."
+                )
+        return {name: tool_of(function, 1) for name, function in self._functions.items()}
+
+    def fingerprint(self) -> str:
+        files = [file_digest(file) for file in (self.sqlite, *self.tools.files())]
+        return digest(files, self.state, self.outcome)
+
+    def _call(self, database: sqlite3.Connection, name: str, values: dict[str, Any]) -> Any:
+        """A call that is refused changes nothing."""
+        try:
+            with database:
+                return self._functions[name](database, **values)
+        except (sqlite3.IntegrityError, OverflowError) as error:
+            raise ToolError(str(error)) from None
+
+    def _outcome(self, database: sqlite3.Connection) -> dict[str, Any]:
+        listed = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
+        tables = (row["name"] for row in database.execute(listed).fetchall())
+        queries = self.outcome or {name: f"SELECT * FROM {_quoted(name)}" for name in tables}
+        return {name: database.execute(query).fetchall() for name, query in queries.items()}
+
+    @cached_property
+    def _seed(self) -> bytes:
+        with closing(load_sqlite(self.sqlite)) as database:
+            if not database.execute("SELECT * FROM sqlite_schema").fetchone():
+                raise InputError(f"{self.sqlite.name} has no tables.")
+            image = bytearray(database.serialize())
+        image[18:20] = b"\x01\x01"  # A database in memory cannot be in WAL mode.
+        return bytes(image)
+
+    @cached_property
+    def _functions(self) -> dict[str, Callable[..., Any]]:
+        module = self.tools.module()
+        return {
+            name: function
+            for name, function in inspect.getmembers(module, inspect.isfunction)
+            if not name.startswith("_") and function.__module__ == module.__name__
+        }
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+AnyEnvironment = Annotated[
+    Annotated[PythonEnvironment, Tag("python")] | Annotated[SqliteEnvironment, Tag("sqlite")],
+    one_of_keys("an environment", "python", "sqlite"),
+]

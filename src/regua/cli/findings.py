@@ -1,0 +1,78 @@
+"""What `regua run` prints below its rates: reliability, the gate, and the suite's health."""
+
+from typing import Any
+
+from rich.text import Text
+
+from regua.cli.output import RULING_STYLES, print_table, say
+from regua.decide.gap import gap_of
+from regua.results.finished import run_by_id
+from regua.results.reading import details, flaky_cases
+from regua.store.store import Store
+from regua.store.tables.decisions import COMPARISONS
+from regua.suite.model import Suite
+from regua.wording import amount, count, percent, points, points_span, span
+
+Result = dict[str, Any]
+
+
+def print_reliability(store: Store, results: list[Result]) -> None:
+    if results[0]["n_trials"] == results[0]["n_cases"]:
+        return
+
+    def cell(row: Result, name: str) -> str:
+        return f"{percent(row[name])} ({span(row[f'{name}_low'], row[f'{name}_high'])[:-1]})"
+
+    say()
+    print_table(
+        ["Candidate", "k", "pass@k: at least once", "pass^k: every time"],
+        (
+            [
+                result["candidate"] * (row["k"] == 1),
+                str(row["k"]),
+                cell(row, "pass_at_k"),
+                cell(row, "pass_all_k"),
+            ]
+            for result in results
+            for row in details(store, result["run_id"])["reliability"]
+        ),
+    )
+    for result in results:
+        if flaky := flaky_cases(store, result["run_id"]):
+            more = " and more in the flaky view" * (len(flaky) > 2)
+            cases = f"{count(len(flaky), 'case')}: {', '.join(flaky[:2])}"
+            say(f"{result['candidate']} is flaky on {cases}{more}")
+
+
+def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
+    compared = store.select(COMPARISONS, suite.name, day=results[0]["day"]).rows()
+    by_run = {row["run_id"]: row for row in compared}
+    rows = []
+    for result in results:
+        cells = [""] * 4
+        if row := by_run.get(result["run_id"]):
+            cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
+            cells.append(points_span(row["ci_low"], row["ci_high"]))
+        if row or result["gate"]:
+            ruling = Text(result["gate"] or "", RULING_STYLES.get(result["gate"], ""))
+            rows.append([result["candidate"], *cells, ruling])
+    if rows:
+        say()
+        title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
+        print_table([title, "Fixed", "Broken", "Points", "Interval", "Gate"], rows, left=(0, 5))
+    for result in (result for result in results if result["paraphrases"]):
+        drop = result["paraphrases"]
+        say(
+            f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {points(drop['diff'])} "
+            f"points against their originals ({points_span(drop['ci_low'], drop['ci_high'])})."
+        )
+    # What is said of the whole suite is as the last candidate left it.
+    warnings = [*results[-1]["health"].get("cases_passable", [])]
+    for result in results:
+        if result["gate"] == "inconclusive":
+            warnings.append(f"Gate of {result['candidate']}, {result['gate_reason']}")
+        own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
+        warnings += [text for texts in own for text in texts]
+        warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
+    if warnings:
+        say("\n" + "\n".join(warnings), "yellow")
