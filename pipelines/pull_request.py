@@ -9,6 +9,7 @@ from regua.decide.rules import Rule, Ruling
 from regua.decide.trust import distrust
 from regua.errors import IncompleteError, InputError
 from regua.progress import Progress
+from regua.responses.answers import ANSWERING
 from regua.responses.preflight import preflight
 from regua.responses.runs import Launch, read_runs
 from regua.results.finish import finish_run
@@ -51,7 +52,7 @@ def gate_change(
     _copy_version(team, scratch, suite.name, version)
     # What a judge has already said of the same text is not paid for again.
     replies = team.select(ANSWERS, suite.name, heldout=False)
-    scratch.copy_in(replies.where(lambda file: file.keys["purpose"] in suite.checks))
+    scratch.copy_in(replies.where(lambda file: file.keys["purpose"] != ANSWERING))
     own_base = base and _brought(team, scratch, suite, base)
     if stored and is_unchanged:
         run = own_base if own_base and stored == base else _brought(team, scratch, suite, stored)

@@ -13,7 +13,8 @@ from regua.errors import suggest
 from regua.values import as_text, strings_in, to_json
 
 CASE_NAMES = frozenset({"input", "context", "metadata"})
-TRIAL_NAMES = CASE_NAMES | {"expected", "output", "transcript", "outcome"}
+USAGE_NAMES = ("finish_reason", "latency_ms", "cost_usd")
+TRIAL_NAMES = CASE_NAMES | {"expected", "output", "transcript", "outcome", *USAGE_NAMES}
 _WHOLE = re.compile(r"\{\{(?![-+])((?:(?!\{\{|\}\}).)*)(?<!-)\}\}", re.DOTALL)
 
 Escape = Callable[[str], str]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Tag
 
+from regua.candidates.echo import EchoCandidate
 from regua.candidates.http import HttpCandidate
 from regua.candidates.model import ModelCandidate
 from regua.candidates.python import PythonCandidate
@@ -14,6 +15,7 @@ AnyCandidate = Annotated[
     Annotated[ModelCandidate, Tag("model")]
     | Annotated[PythonCandidate, Tag("python")]
     | Annotated[HttpCandidate, Tag("http")]
-    | Annotated[RecordedCandidate, Tag("recorded")],
-    one_of_keys("a candidate", "model", "python", "http", "recorded"),
+    | Annotated[RecordedCandidate, Tag("recorded")]
+    | Annotated[EchoCandidate, Tag("echo")],
+    one_of_keys("a candidate", "model", "python", "http", "recorded", "echo"),
 ]

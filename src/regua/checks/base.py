@@ -18,7 +18,7 @@ from regua.usercode import describe
 from regua.values import digest
 
 _NOT_OF_VERDICTS = {"critical", "fails_on", "labels", "weight", "failure_mode", "optional"}
-_NOT_OF_VERDICTS |= {"judge", "embedding"}  # Of a model, only its identity counts.
+_NOT_OF_VERDICTS |= {"judge", "embedding", "checks"}  # These count by their own hashes.
 _OF_THE_CASE = CASE_NAMES | {"expected"}
 
 
@@ -40,6 +40,9 @@ class Trial:
     output: str | None
     transcript: Any = None
     outcome: Any = None
+    finish_reason: str | None = None
+    latency_ms: float | None = None
+    cost_usd: float | None = None
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in TRIAL_NAMES}
@@ -89,6 +92,9 @@ class Example(Settings):
     expected: Annotated[Any, BeforeValidator(scalar_as_text)] = None
     transcript: Any = None
     outcome: Any = None
+    finish_reason: str | None = None
+    latency_ms: float | None = None
+    cost_usd: float | None = None
 
 
 def _as_example(example: Any) -> Any:
@@ -119,6 +125,8 @@ class Check(Settings, ABC):
     negated: bool = Field(False, alias="not")
     when: Text | None = None
     weight: float = Field(1, ge=0)
+    partial: bool = True
+    """Whether a near miss earns part of its score."""
     critical: bool = False
     failure_mode: Text | None = None
     fails_on: Annotated[list[Annotated[Example, BeforeValidator(_as_example)]], OneOrMore] = []
@@ -136,6 +144,11 @@ class Check(Settings, ABC):
     def models(self) -> list[LiveCandidate]:
         """The models that it calls."""
         return []
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether a judge has a say in it, so that it has to be calibrated."""
+        return False
 
     def consult(self, trial: Trial, ask: Ask) -> Finding:
         """`examine`, with a way to ask its models."""
@@ -193,7 +206,7 @@ class Check(Settings, ABC):
             return Verdict(Status.ERROR, reason=describe(error))
 
     def _verdict(self, finding: Finding) -> Verdict:
-        score = float(finding.holds) if finding.score is None else finding.score
+        score = float(finding.holds) if finding.score is None or not self.partial else finding.score
         if finding.holds != self.negated:
             return Verdict(Status.PASS, 1.0 if self.negated else score)
         return Verdict(Status.FAIL, 0.0 if self.negated else score, finding.reason)

@@ -15,6 +15,7 @@ from regua.templates import TRIAL_NAMES, Template
 from regua.values import as_text, to_json
 
 _ABSENT = object()
+_MAX_TRIES = 1000
 
 
 class FieldsCheck(CaseCheck):
@@ -45,6 +46,8 @@ class Json(TextCheck, FieldsCheck):
     type: Literal["json"]
     shape: dict[str, Any] | None = Field(None, alias="schema")
     value: Any = None
+    exact: bool = False
+    anywhere: bool = False
 
     @property
     def reads(self) -> frozenset[str]:
@@ -52,17 +55,27 @@ class Json(TextCheck, FieldsCheck):
 
     def examine(self, trial: Trial) -> Finding:
         wanted, text = self._wanted(trial), self.text(trial)
+        if self.anywhere:
+            findings = [self._examine(wanted, document) for document in _objects_in(text)]
+            none = Finding(False, f"there is no JSON object in {shown(text)}")
+            return max(findings, key=lambda finding: finding.holds, default=none)
         try:
             document = json.loads(text, parse_constant=_refuse)
         except (ValueError, RecursionError):
             if self.shape is None and self.value is None:
                 return Finding(False, f"{shown(text)} is not JSON")
             raise UnusableAnswerError(f"{shown(text)} is not JSON") from None
+        return self._examine(wanted, document)
+
+    def _examine(self, wanted: Any, document: Any) -> Finding:
         if self.shape is not None:
             for problem in self._validator.iter_errors(document):
                 return Finding(False, f"{problem.json_path}: {problem.message[:200]}")
         if self.value is None:
             return Finding(True, "it is JSON" if self.shape is None else "it fits the schema")
+        if self.exact:
+            reason = f"expected {to_json(wanted)[:80]}, got {to_json(document)[:80]}"
+            return Finding(self._same(wanted, document), reason)
         return self.compare_fields("$", wanted, document)
 
     def _wanted(self, trial: Trial) -> Any:
@@ -105,6 +118,21 @@ def _validator(schema: dict[str, Any]) -> Any:
         raise ValueError(f"this is not a JSON Schema: {error.message}") from None
     # With its default registry, jsonschema would fetch a $ref from the network.
     return kind(schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+def _objects_in(text: str) -> Iterator[Any]:
+    """Each outermost one, among other text."""
+    decoder, start = json.JSONDecoder(parse_constant=_refuse), text.find("{")
+    for _ in range(_MAX_TRIES):
+        if start < 0:
+            return
+        try:
+            document, end = decoder.raw_decode(text, start)
+            yield document
+        except (ValueError, RecursionError) as error:
+            end = max(getattr(error, "pos", 0), start + 1)
+        start = text.find("{", end)
+    raise CheckError(f"it has over {_MAX_TRIES:,} places where JSON might start")
 
 
 def _refuse(constant: str) -> NoReturn:

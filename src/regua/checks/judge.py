@@ -50,6 +50,10 @@ class Judge(CallingCheck):
     def reads(self) -> frozenset[str]:
         return self._template.reads
 
+    @property
+    def is_judged(self) -> bool:
+        return True
+
     def code(self) -> Any:
         return _INSTRUCTIONS
 

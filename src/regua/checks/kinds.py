@@ -6,6 +6,7 @@ from pydantic import Field
 
 from regua.checks.agent import Outcome, Steps, ToolCalled
 from regua.checks.code import Expr, Python
+from regua.checks.composite import Composite, Todo
 from regua.checks.grounded import Grounded
 from regua.checks.json import Json
 from regua.checks.judge import Judge
@@ -30,6 +31,9 @@ AnyCheck = Annotated[
     | Judge
     | Outcome
     | ToolCalled
-    | Steps,
+    | Steps
+    | Composite
+    | Todo,
     Field(discriminator="type"),
 ]
+Composite.model_rebuild()

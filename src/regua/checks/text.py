@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import regex
 from pydantic import Field, field_validator
+from rapidfuzz.distance import Levenshtein
 
 from regua.checks.base import Check, CheckError, Finding, Trial, UnusableAnswerError, shown
 from regua.settings import OneOrMore, Text
@@ -29,9 +30,13 @@ def _picked(match: regex.Match[str]) -> str:
 
 class CaseCheck(Check):
     ignore_case: bool = False
+    normalize: bool = True
 
     def comparable(self, text: str) -> str:
-        return unicodedata.normalize("NFC", text.casefold() if self.ignore_case else text)
+        return self.composed(text.casefold() if self.ignore_case else text)
+
+    def composed(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text) if self.normalize else text
 
 
 class TextCheck(CaseCheck):
@@ -41,7 +46,7 @@ class TextCheck(CaseCheck):
         """The output, or the part of it that `extract` picks."""
         if trial.output is None:
             raise MissingDataError("this answer has no output")
-        text = unicodedata.normalize("NFC", trial.output)
+        text = self.composed(trial.output)
         if self.extract is None:
             return text
         if not (match := self.search(self.extract, text)):
@@ -55,7 +60,7 @@ class TextCheck(CaseCheck):
         return [found for match in self._matches(pattern, text) if (found := _picked(match))]
 
     def _matches(self, pattern: str, text: str) -> Iterator[regex.Match[str]]:
-        compiled = _compiled(unicodedata.normalize("NFC", pattern), self.ignore_case)
+        compiled = _compiled(self.composed(pattern), self.ignore_case)
         try:
             yield from compiled.finditer(text, timeout=REGEX_SECONDS)
         except TimeoutError:
@@ -88,12 +93,24 @@ class Equals(_ValuesCheck):
     """The text is the value, or one of them, apart from surrounding whitespace."""
 
     type: Literal["equals"]
+    trim: bool = True
+    max_edits: int = Field(0, ge=0)
 
     def examine(self, trial: Trial) -> Finding:
-        wanted, text = self.wanted(trial), self.text(trial).strip()
-        if self.comparable(text) in (self.comparable(value.strip()) for value in wanted):
+        wanted, text = self.wanted(trial), self._trimmed(self.text(trial))
+        if any(
+            self._is_near(self.comparable(text), self.comparable(self._trimmed(v))) for v in wanted
+        ):
             return Finding(True, f"it is {shown(text)}")
         return Finding(False, f"expected {' or '.join(map(shown, wanted))}, got {shown(text)}")
+
+    def _trimmed(self, text: str) -> str:
+        return text.strip() if self.trim else text
+
+    def _is_near(self, text: str, value: str) -> bool:
+        if not self.max_edits:
+            return text == value
+        return Levenshtein.distance(text, value, score_cutoff=self.max_edits) <= self.max_edits
 
 
 class Contains(_ValuesCheck):

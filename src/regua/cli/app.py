@@ -12,7 +12,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from regua.cli import compare, dataset, drafts, experiment, gate, judging, project, prove, run, sql
+from regua.cli import (
+    compare,
+    dataset,
+    drafts,
+    experiment,
+    gate,
+    importing,
+    judging,
+    project,
+    prove,
+    run,
+    sql,
+)
 from regua.cli.options import ProjectOption
 from regua.cli.output import warn
 from regua.errors import Exit, ReguaError
@@ -41,6 +53,7 @@ app.command()(prove.prove)
 app.command()(judging.calibrate)
 app.command()(judging.prefer)
 app.add_typer(experiment.app, name="experiment")
+app.add_typer(importing.app, name="import")
 app.command()(project.serve)
 
 

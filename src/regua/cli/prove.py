@@ -64,7 +64,7 @@ def _print_proof(proof: "Proof") -> None:
     )
     for check in proof.checks:
         if check.missed:
-            say(f"{check.check_name} does not fail on its {', '.join(check.missed)}.", "red")
+            say(f"{check.check_name} does not fail on its {', '.join(check.missed[:5])}.", "red")
         elif not check.failed_on:
             say(f"{check.check_name} was never seen to fail. Give it fails_on examples.", "red")
     if rejected := proof.rejected_references:

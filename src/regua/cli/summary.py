@@ -192,7 +192,11 @@ def _print_problems(store: Store, suite: Suite, result: Result, by_day: bool) ->
     if result["truncated"]:
         say(f"{name}: {count(result['truncated'], 'answer')} hit the token limit.", "yellow")
     if result["unresolved"]:
-        advice = "Running again asks only for what is missing." if suite.checks else "Add checks."
+        advice = (
+            "Running again asks only for what is missing."
+            if result["errored"]
+            else "A case with no check is skipped."
+        )
         say(f"{name} has {count(result['unresolved'], 'unresolved trial')}. {advice}", "red")
         for number, status, reason in commonest_problems(store, result["run_id"], 3):
             say(f"  {number:,} × {status}: {shorten(reason, 170)}")

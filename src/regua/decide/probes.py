@@ -1,8 +1,8 @@
 """The answers that a proof tries on the checks: right ones, wrong ones and trivial ones."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from regua.values import user_words
 from regua.versions.published import StoredCases, expected_of
 
 CASES_MUTATED = 20
+_AT_NO_COST: dict[str, Any] = {"finish_reason": "stop", "latency_ms": 0.0, "cost_usd": 0.0}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Probe:
     has_reference: bool
     idle: Trial | None = None
     """In an environment: as an agent would leave it that said all and changed nothing."""
+    carried: Mapping[str, Check] = field(default_factory=dict)
 
     @property
     def needs_action(self) -> bool:
@@ -36,18 +38,28 @@ class Probe:
         )
 
     def idle_item(self, **changes: Any) -> Item:
-        return Item(self.case_id, replace(self.idle or self.trial, **changes))
+        return Item(self.case_id, replace(self.idle or self.trial, **changes), None, self.carried)
 
     def item(self, **changes: Any) -> Item:
-        return Item(self.case_id, replace(self.trial, **changes))
+        return Item(self.case_id, replace(self.trial, **changes), None, self.carried)
 
 
 def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
     probes = []
-    columns = ("input", "context", "metadata", "expected", "expected_is_json", "family_id")
+    columns = (
+        "input",
+        "context",
+        "metadata",
+        "expected",
+        "expected_is_json",
+        "family_id",
+        "checks",
+    )
     for row in cases.rows(*columns):
         case = cases.case(row)
-        trial = Trial(case.input, case.context, case.metadata, expected_of(row), None)
+        trial = Trial(
+            case.input, case.context, case.metadata, expected_of(row), None, **_AT_NO_COST
+        )
         try:
             output = suite.reference_template.render(trial.strict_values()) or None
         except MissingDataError:
@@ -63,7 +75,9 @@ def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
                 calls is not None,
             )
             trial = played(suite, case_id, trial, calls or [])
-        probes.append(Probe(case_id, row["family_id"], trial, has_reference, idle))
+        probes.append(
+            Probe(case_id, row["family_id"], trial, has_reference, idle, suite.own_checks(row))
+        )
     return probes
 
 
@@ -129,6 +143,5 @@ def _silent(probe: Probe) -> Item:
 
 
 def _applicable(check: Check, items: Iterator[Item]) -> list[Item]:
-    return list(
-        islice((item for item in items if not check.is_left_out(item.trial)), CASES_MUTATED)
-    )
+    alone = (replace(item, carried={}) for item in items if not check.is_left_out(item.trial))
+    return list(islice(alone, CASES_MUTATED))

@@ -1,10 +1,12 @@
 """Shows that each check passes a right answer and fails a wrong one."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from regua import clock
 from regua.checks.base import Check, Status, Verdict
+from regua.checks.carried import with_carried
 from regua.decide.probes import (
     Probe,
     commonest_answer,
@@ -66,7 +68,7 @@ def prove(store: Store, suite: Suite, progress: Progress) -> Proof:
     prepare_environment(suite)
     version = resolve_version(store, suite.name)
     probes = read_probes(suite, StoredCases(store, suite, version, "dev"))
-    if not (probes and suite.checks):
+    if not (probes and (suite.checks or any(probe.carried for probe in probes))):
         raise IncompleteError(
             f"{suite.name} has no {'checks' if probes else 'dev cases'} to prove."
         )
@@ -74,6 +76,7 @@ def prove(store: Store, suite: Suite, progress: Progress) -> Proof:
     with open_oracle(store, suite, progress) as oracle:
         graded = [each for _, each in grade_all(suite.checks, [p.item() for p in right], oracle)]
         checks = [_prove(n, check, probes, graded, oracle) for n, check in suite.checks.items()]
+        checks += _prove_carried(suite, probes, graded, oracle)
         trivial = [_rate(suite, *each, probes, oracle) for each in trivial_answers(probes).items()]
     rejected = [
         {"case_id": probe.case_id, "check_name": name, **asdict(verdict)}
@@ -112,6 +115,25 @@ def _prove(
         failed_on=[label for label, is_red in (own | made).items() if is_red],
         missed=[label for label, is_red in own.items() if not is_red],
     )
+
+
+def _prove_carried(
+    suite: Suite, probes: list[Probe], references: list[dict[str, Verdict]], oracle: Oracle
+) -> list[CheckProof]:
+    """By name. Each case's own must fail on that case, and those that do not are `missed`."""
+    each = defaultdict(list)
+    for probe in probes:
+        for name, check in with_carried(suite.checks, probe.carried).items():
+            if name not in suite.checks:
+                each[name].append((probe.case_id, _prove(name, check, [probe], [], oracle)))
+    proofs = []
+    for name, own in each.items():
+        statuses = [verdicts[name].status for verdicts in references if name in verdicts]
+        failed_on = list(dict.fromkeys(label for _, proof in own for label in proof.failed_on))
+        missed = [f"case {case_id}" for case_id, proof in own if not proof.holds]
+        failed = len(statuses) - statuses.count(Status.PASS)
+        proofs.append(CheckProof(name, "", len(statuses), failed, failed_on, missed))
+    return proofs
 
 
 def _rate(

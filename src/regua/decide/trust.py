@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from regua.checks.judge import Judge
 from regua.decide.rules import Rule, Ruling
 from regua.results.corrected import latest_calibration
 from regua.store.store import Store
@@ -21,9 +20,9 @@ def distrust(store: Store, suite: Suite, *others: Store) -> list[Rule]:
         for fingerprint in file.keys["seen_to_fail"]
     }
     rules = []
-    for name, check in suite.checks.items():
+    for name, check in suite.declared_checks.items():
         has_failed = check.fingerprint() in seen_to_fail
-        if isinstance(check, Judge):
+        if check.is_judged:
             calibration = latest_calibration(store, suite.name, check.verdict_fingerprint())
             has_failed |= bool(calibration and calibration["tn"])
             if calibration:

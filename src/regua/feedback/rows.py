@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
+from regua.checks.carried import by_name
 from regua.errors import InputError
 from regua.feedback.keys import case_id
 from regua.files.rows import BadValueError
@@ -36,6 +37,7 @@ _REDACTED = (
     "failure_mode",
     "group",
     "metadata",
+    "checks",
 )
 _IDS = ("id", "session")
 
@@ -107,6 +109,7 @@ class RowCleaner:
             "expected": to_sorted_json(expected) if is_json else expected,
             "expected_is_json": is_json,
             "failure_mode": fields["failure_mode"],
+            "checks": to_sorted_json(fields["checks"]) if fields["checks"] else None,
             "group_id": fields["group"],
             "session_id": fields["session"],
             "user_hash": fields["user"],
@@ -135,6 +138,12 @@ class RowCleaner:
         if "expected" in values:
             expected = values["expected"]
             fields["expected"] = expected if isinstance(expected, list | dict) else _tidy(expected)
+        if "checks" in values:
+            try:
+                fields["checks"] = by_name(as_structure(values["checks"]))
+                self._suite.carried.read(to_sorted_json(fields["checks"]))
+            except ValueError as error:
+                raise BadValueError(f"checks: {error}") from None
         if "time" in values:
             fields["time"] = read_time(values["time"], source.timezone, source.dates)
         if "rating" in values:

@@ -13,7 +13,6 @@ from regua.files.rows import MAX_CELL_CHARS, Columns, Reject, Row, fold
 from regua.files.text import open_text
 from regua.values import as_text, is_blank
 
-HEADER_WITHIN_ROWS = 50
 # The last is for a file of one column, whose commas and semicolons are all just text.
 _SEPARATORS = ",;\t|\x1f"
 
@@ -23,13 +22,14 @@ Cells = tuple[int, Sequence[Any]]
 def read_delimited(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:
     csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_CELL_CHARS))
     lines = open_text(stream, name)
-    head = list(islice(lines, HEADER_WITHIN_ROWS))
+    head = list(islice(lines, Columns.header_within))
+    first = next((index for index, line in enumerate(head) if line.strip()), 0)
     # Each line is tried alone, so that a stray quote in a title cannot hide the header.
     tried = [
         (_likeness(cells, columns), -index, separator == "\x1f", separator, cells)
         for separator in _SEPARATORS
         for index, line in enumerate(head)
-        if any(cells := _split(line, separator))
+        if any(cells := _split(line, separator)) and index < first + columns.header_within
     ]
     if not tried:
         raise InputError(f"{name} is empty.")
@@ -61,7 +61,7 @@ def read_workbook(
     tried = [
         (_likeness(cells, columns), -index, title, cells)
         for title, grid in grids.items()
-        for index, row in enumerate(grid[:HEADER_WITHIN_ROWS])
+        for index, row in enumerate(grid[: columns.header_within])
         if any(cells := [as_text(cell) for cell in row])
     ]
     if not tried:

@@ -21,7 +21,7 @@ from fsspec.implementations.local import LocalFileSystem
 from regua import secrets
 from regua.errors import InputError
 from regua.files.grids import read_delimited, read_workbook
-from regua.files.records import read_json, read_json_lines, read_parquet
+from regua.files.records import read_json, read_json_lines, read_parquet, read_yaml
 from regua.files.rows import Columns, Reject, Row
 from regua.files.text import not_text
 
@@ -82,6 +82,7 @@ class File:
             **dict.fromkeys(_DELIMITED, read_delimited),
             **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
             ".json": read_json,
+            **dict.fromkeys([".yaml", ".yml"], read_yaml),
             ".parquet": read_parquet,
             **dict.fromkeys(_WORKBOOKS, workbook),
         }

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regua.errors import InputError
+from regua.files.document import MAX_CHARS, Document, Placed
 from regua.files.rows import MAX_NESTING, Columns, Reject, Row
 from regua.files.text import open_text
 from regua.values import from_json
@@ -47,6 +48,13 @@ def read_json(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | 
         document = lists[0] if len(lists) == 1 else document
     for number, item in enumerate(document if isinstance(document, list) else [document], start=1):
         yield _object(number, item, columns)
+
+
+def read_yaml(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:
+    """A list of mappings."""
+    items = Document(open_text(stream, name).read(MAX_CHARS + 1), name).data or []
+    for number, item in enumerate(items if isinstance(items, list) else [items], start=1):
+        yield _object(item.line if isinstance(item, Placed) else number, item, columns)
 
 
 def read_parquet(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:

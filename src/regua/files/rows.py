@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from regua.errors import InputError
 from regua.values import as_structure, is_blank
@@ -42,6 +42,9 @@ def fold(name: str) -> str:
 @dataclass
 class Columns:
     """Which column holds each field, and what was found while reading one file."""
+
+    header_within: ClassVar[int] = 50
+    """The header is among so many rows, since a title may come first."""
 
     of_field: Mapping[str, str]
     required: frozenset[str]
@@ -82,7 +85,7 @@ class Columns:
 
     def row(self, place: int, record: Mapping[str, Any]) -> Row | Reject:
         if len(self.names) < 200:
-            self.names.update(dict.fromkeys(record))
+            self.names.update(dict.fromkeys(map(str, record)))
         values = {}
         for name, column, path in self.locate(record):
             value = _descend(record[column], path) if path else record[column]
@@ -111,6 +114,8 @@ class Columns:
 class WholeRows(Columns):
     """Takes each record as it is, for a reader that knows its shape."""
 
+    header_within: ClassVar[int] = 1  # With no names to look for, only the first row can be it.
+
     def __init__(self) -> None:
         super().__init__({}, frozenset())
 
@@ -122,7 +127,7 @@ class WholeRows(Columns):
 
 
 def _named(wanted: str, names: Iterable[str]) -> str | None:
-    matches = [name for name in names if fold(name) == fold(wanted)]
+    matches = [name for name in names if fold(str(name)) == fold(wanted)]
     return wanted if wanted in matches else next(iter(matches), None)
 
 

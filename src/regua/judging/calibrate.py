@@ -1,5 +1,6 @@
 """Measures a check against people's labels."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
@@ -11,14 +12,15 @@ from regua.errors import IncompleteError, InputError
 from regua.feedback.keys import fold
 from regua.judging.labels import Labelled, gather_labels
 from regua.progress import Progress
-from regua.responses.oracle import open_oracle
+from regua.responses.oracle import Asker, open_oracle
 from regua.responses.preflight import preflight
 from regua.stats.agreement import Confusion, length_bias
 from regua.stats.rates import clustered_rate
 from regua.store.store import Store
 from regua.store.tables.decisions import CALIBRATIONS
 from regua.suite.model import Suite
-from regua.values import as_text
+from regua.values import as_text, from_json, to_json
+from regua.versions.published import StoredCases, resolve_version
 
 Graded = list[tuple[Labelled, Verdict]]
 
@@ -34,7 +36,7 @@ class Calibration:
 
 def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Calibration:
     check = suite.check(name)
-    preflight(suite.changed(checks={name: check}), [])
+    preflight(suite.changed(checks={name: check}, case_checks={}), [])
     labelled = gather_labels(store, suite, check)
     if not labelled:
         raise InputError(
@@ -43,10 +45,15 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
         )
     unseen = [answer for answer in labelled if not _is_an_example(check, answer)]
     settled = [answer for answer in unseen if answer.is_good is not None]
+    fallback = check if name in suite.checks else None
+    graders = {} if fallback else _uses_of(store, suite, name)
+
+    def grade(answer: Labelled, asker: Asker) -> Verdict | None:
+        grader = graders.get(answer.case_id, fallback)
+        return grader.grade(answer.trial, ask=asker(name, answer.case_id)) if grader else None
+
     with open_oracle(store, suite, progress) as oracle:
-        verdicts = oracle.settle(
-            lambda asker: [check.grade(a.trial, ask=asker(name, a.case_id)) for a in settled]
-        )
+        verdicts = oracle.settle(lambda asker: [grade(answer, asker) for answer in settled])
     graded = [
         (answer, verdict) for answer, verdict in zip(settled, verdicts, strict=True) if verdict
     ]
@@ -70,6 +77,22 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
             CALIBRATIONS, suite.name, [row], verdict_fingerprint=check.verdict_fingerprint()
         )
     return Calibration(row, labellers, _disagreements(graded))
+
+
+def _uses_of(store: Store, suite: Suite, name: str) -> dict[str, Check]:
+    """One of `case_checks` grades each dev case as that case's first use of it sets it up."""
+
+    def uses(checks: Any) -> Iterator[Any]:
+        for check in checks:
+            yield from [check] if check.get("use") == name else uses(check.get("checks", []))
+
+    cases = StoredCases(store, suite, resolve_version(store, suite.name), "dev").rows("checks")
+    found = ((case, next(uses(from_json(case["checks"] or "{}").values()), None)) for case in cases)
+    return {
+        case["case_id"]: suite.own_checks(case | {"checks": to_json({name: use})})[name]
+        for case, use in found
+        if use
+    }
 
 
 def _is_an_example(check: Check, answer: Labelled) -> bool:

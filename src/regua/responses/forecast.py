@@ -61,7 +61,7 @@ def forecast(
 
 
 def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[str]) -> None:
-    calling = [check for check in suite.checks.values() if check.models]
+    calls_models = any(check.models for check in suite.declared_checks.values())
     costs: dict[str, float | None] = {}
 
     def ask(question: Question) -> str:
@@ -69,14 +69,23 @@ def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[s
         costs[key] = Estimator(question.model).cost(question.request)
         raise NoReplyError
 
-    columns = ("input", "context", "metadata", "expected", "expected_is_json", "case_hash")
-    for row in cases.rows(*columns) if calling else ():
+    columns = (
+        "input",
+        "context",
+        "metadata",
+        "expected",
+        "expected_is_json",
+        "case_hash",
+        "checks",
+    )
+    for row in cases.rows(*columns) if calls_models else ():
         if row["case_hash"] not in graded:
             graded.add(row["case_hash"])
             case, output = cases.case(row), row["case_id"] * _ANSWER_LENGTH
             trial = Trial(case.input, case.context, case.metadata, expected_of(row), output, [], {})
-            for check in calling:
-                check.grade(trial, ask=ask)
+            for check in (*suite.checks.values(), *suite.own_checks(row).values()):
+                if check.models:
+                    check.grade(trial, ask=ask)
     total.check_calls += len(costs) * suite.trials
     if None in costs.values() or total.check_cost_usd is None:
         total.check_cost_usd = None

@@ -29,7 +29,7 @@ def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
                 f"{name} has no version, so every run asks it again and it cannot pass a gate. "
                 "Add version: [its files], or text such as ${GIT_SHA}."
             )
-    for name, check in suite.checks.items():
+    for name, check in suite.declared_checks.items():
         with _about(f"Check {name} of {suite.name}"):
             check.prepare()
         for model in check.models:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.checks.base import Status, Trial, Verdict
-from regua.checks.judge import Judge
+from regua.checks.carried import with_carried
 from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
@@ -21,15 +21,16 @@ from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
 from regua.suite.model import Suite
+from regua.templates import USAGE_NAMES
 from regua.values import digest, storable
 from regua.versions.published import StoredCases, expected_of
 
 MAX_REASON_CHARS = 2000
 _TRIALS_A_BATCH = 1024
 _OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
-_OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash"]
+_OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash", "checks"]
 _OF_RESPONSE = ["case_id", "trial", "output", "context", "transcript", "outcome"]
-_OF_RESPONSE += ["finish_reason", "error", "missing"]
+_OF_RESPONSE += [*USAGE_NAMES, "error", "missing"]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def grade_run(
     fingerprints = {name: check.fingerprint() for name, check in checks.items()}
     fingerprints[LIMITS] = digest(suite.limits)
     scrubber, seen_to_fail = Scrubber(), set()
-    calls_models = any(check.models for check in checks.values())
+    calls_models = any(check.models for check in suite.declared_checks.values())
     with (
         open_oracle(store, suite, progress, run.keys) if calls_models else nullcontext() as oracle,
         store.transaction() as transaction,
@@ -69,10 +70,14 @@ def grade_run(
             candidate_fingerprint=run.candidate_fingerprint,
             checks_fingerprint=suite.checks_fingerprint(),
             failure_modes={name: check.failure_mode for name, check in checks.items()},
-            judges={n: c.verdict_fingerprint() for n, c in checks.items() if isinstance(c, Judge)},
+            judges={n: c.verdict_fingerprint() for n, c in checks.items() if c.is_judged},
         )
         for case, item, overall, verdicts in _graded(store, suite, run, oracle):
             trials.add(case | {"status": overall.status, "score": overall.score})
+            for name, check in with_carried(checks, item.carried).items() if item.carried else ():
+                if name not in checks:
+                    fingerprints[name] = check.fingerprint()
+                    scores.keys["failure_modes"].setdefault(name, check.failure_mode)
             for name, verdict in verdicts.items():
                 reason = verdict.reason and storable(verdict.reason[:MAX_REASON_CHARS])
                 if reason and verdict.status == Status.ERROR:
@@ -97,7 +102,7 @@ def _graded(
     rows = read_trials(store, suite, run)
     while batch := list(islice(rows, _TRIALS_A_BATCH if oracle else 64)):
         items = [
-            Item(c["case_id"], trial, verdict_without_checks(r), r["finish_reason"])
+            Item(c["case_id"], trial, verdict_without_checks(r), suite.own_checks(c))
             for c, r, trial in batch
         ]
         graded = grade_all(suite.checks, items, oracle)

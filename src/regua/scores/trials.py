@@ -1,13 +1,15 @@
 """Grades one response with every check, and gives the trial its verdict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from regua.candidates.base import Case
 from regua.checks.base import Check, Status, Trial, Verdict
+from regua.checks.carried import with_carried
 from regua.responses.episodes import OVERRUNS
 from regua.responses.oracle import Asker, Oracle
+from regua.templates import USAGE_NAMES
 from regua.values import as_structure, from_json
 
 TRUNCATED = "length"
@@ -22,7 +24,7 @@ class Item:
     trial: Trial
     instead: Verdict | None = None
     """The verdict on a trial that holds nothing to check."""
-    finish_reason: str | None = None
+    carried: Mapping[str, Check] = field(default_factory=dict)
 
 
 def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
@@ -35,6 +37,7 @@ def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
         output=response["output"],
         transcript=None if transcript is None else from_json(transcript),
         outcome=None if outcome is None else from_json(outcome),
+        **{name: response[name] for name in USAGE_NAMES},
     )
 
 
@@ -62,28 +65,29 @@ def grade_all(
     checks: Mapping[str, Check], items: Sequence[Item], oracle: Oracle | None
 ) -> list[tuple[Verdict, dict[str, Verdict]]]:
     """Each trial's verdict, and that of each check that applies to it."""
-    calling = {name: check for name, check in checks.items() if check.models}
+    applied = [(item, with_carried(checks, item.carried)) for item in items]
 
     def consult(asker: Asker) -> list[dict[str, Verdict | None]]:
         return [
             {
                 n: c.grade(item.trial, item.instead, asker(n, item.case_id))
-                for n, c in calling.items()
+                for n, c in own.items()
+                if c.models
             }
-            for item in items
+            for item, own in applied
         ]
 
-    consulted = oracle.settle(consult) if oracle and calling else [{}] * len(items)
+    consulted = oracle.settle(consult) if oracle else [{}] * len(items)
     graded = []
-    for item, known in zip(items, consulted, strict=True):
+    for (item, own), known in zip(applied, consulted, strict=True):
         each = (
             (n, known[n] if n in known else c.grade(item.trial, item.instead))
-            for n, c in checks.items()
+            for n, c in own.items()
         )
         verdicts = {name: verdict for name, verdict in each if verdict}
-        if overrun := OVERRUNS.get(item.finish_reason or ""):
+        if overrun := OVERRUNS.get(item.trial.finish_reason or ""):
             verdicts[LIMITS] = Verdict(Status.FAIL, 0.0, f"it ran out of {overrun}")
-        graded.append((_overall(checks, verdicts, item.instead), verdicts))
+        graded.append((_overall(own, verdicts, item.instead), verdicts))
     return graded
 
 

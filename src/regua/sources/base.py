@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from regua import clock
 from regua.files.rows import Columns, Reject, Row
 from regua.files.times import DateOrder
-from regua.settings import OneOrMore, Settings, Text
+from regua.settings import OneOrMore, Settings, Text, at_key
 from regua.sources.ratings import Scale
 from regua.templates import Expression
 from regua.traces.gather import Format, read_traces
@@ -25,7 +25,7 @@ from regua.values import digest
 Origin = Literal["production", "synthetic"]
 Split = Literal["dev", "heldout"]
 # These take effect when cases are merged, or only pace a pull, so a change needs no second read.
-_NOT_OF_ROWS = {"name", "curated", "drafts", "origin", "split", "max_rejects"}
+_NOT_OF_ROWS = {"name", "drafts", "origin", "split", "max_rejects"}
 _NOT_OF_ROWS |= {"public_key", "secret_key", "page_size", "rpm"}
 
 
@@ -44,6 +44,7 @@ class Fields(Settings):
     transcript: Text | None = "transcript"
     user: Text | None = "user"
     session: Text | None = "session"
+    checks: Text | None = "checks"
 
 
 WHERE_NAMES = frozenset(Fields.model_fields) | {"metadata"}
@@ -149,12 +150,20 @@ class Source(Settings, ABC):
             named.add("session")
         else:
             of_field.pop("session", None)
+        if not self.curated:  # What production logged must not decide how it is graded.
+            of_field.pop("checks", None)
         mapped = frozenset(named & of_field.keys())
         return Columns(of_field, mapped & {"id", "time"} | {"input"}, mapped)
 
     @cached_property
     def condition(self) -> Expression | None:
         return Expression(self.where, WHERE_NAMES) if self.where else None
+
+    @model_validator(mode="after")
+    def _only_curated_cases_carry_checks(self) -> Self:
+        if self.fields.checks and "checks" in self.fields.model_fields_set and not self.curated:
+            raise at_key(("fields", "checks"), "only a source with curated: true may carry checks")
+        return self
 
     @field_validator("where")
     @classmethod

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from regua.errors import InputError, suggest
-from regua.suite.document import Document
+from regua.files.document import Document
 from regua.suite.model import Suite
 
 _MAX_PROBLEMS = 10

@@ -24,6 +24,7 @@ from regua.candidates.helpers import Helper
 from regua.candidates.kinds import AnyCandidate
 from regua.candidates.model import ModelCandidate
 from regua.checks.base import CallingCheck, Check
+from regua.checks.carried import Carried
 from regua.checks.judge import Judge
 from regua.checks.kinds import AnyCheck
 from regua.errors import InputError, suggest
@@ -71,6 +72,7 @@ class Suite(Settings):
     baseline: Name | None = None
     trials: int = Field(1, ge=1, le=100)
     checks: dict[Name, AnyCheck] = {}
+    case_checks: dict[Name, AnyCheck] = {}
     reference: Text = "{{ expected }}"
     calibration: Bar = Bar()
     gate: Gate = Gate()
@@ -109,6 +111,24 @@ class Suite(Settings):
         return clock.today() - timedelta(days=self.retention + 1) if self.retention else None
 
     @property
+    def declared_checks(self) -> dict[str, Check]:
+        """All that suite.yaml has: those for every case, and those for cases to use."""
+        return {**self.checks, **self.case_checks}
+
+    @cached_property
+    def carried(self) -> Carried:
+        return Carried(self.case_checks, self._folder)
+
+    def own_checks(self, case: dict[str, Any]) -> dict[str, Check]:
+        """Those that a stored case carries."""
+        try:
+            return self.carried.read(case["checks"])
+        except ValueError as error:
+            raise InputError(
+                f"The checks of {case['case_id']} no longer fit {self.name}: {error}."
+            ) from None
+
+    @property
     def has_episodes(self) -> bool:
         """Whether a trial may take several calls."""
         return bool(self.environment or self.user)
@@ -129,7 +149,7 @@ class Suite(Settings):
         return self.redact.fingerprint() if self.redact else None
 
     def checks_fingerprint(self) -> str:
-        checks = {name: check.fingerprint() for name, check in self.checks.items()}
+        checks = {name: check.fingerprint() for name, check in self.declared_checks.items()}
         return digest(checks, *self._setting())
 
     def fingerprint_of(self, candidate: Candidate) -> str:
@@ -152,13 +172,17 @@ class Suite(Settings):
     def check(self, name: str) -> Check:
         if name in self.dormant:
             raise InputError(f"{name} is left out until {self.dormant[name]} is set.")
-        if name not in self.checks:
-            raise InputError(f'{self.name} has no check "{name}". {suggest(name, self.checks)}')
-        return self.checks[name]
+        if name not in (checks := self.declared_checks):
+            raise InputError(f'{self.name} has no check "{name}". {suggest(name, checks)}')
+        return checks[name]
 
     def helper(self, name: str | None, flag: str) -> Helper:
         """A judge check's model, a model candidate's, or any model. By default, the first judge."""
-        judges = {n: check.judge[0] for n, check in self.checks.items() if isinstance(check, Judge)}
+        judges = {
+            n: check.judge[0]
+            for n, check in self.declared_checks.items()
+            if isinstance(check, Judge)
+        }
         if (name := name or next(iter(judges), None)) is None:
             raise InputError(f"{self.name} has no judge. Name a model with {flag}.")
         if name in judges:
@@ -204,7 +228,7 @@ class Suite(Settings):
     def _may_be_left_empty(cls, suite: dict[str, Any]) -> dict[str, Any]:
         return {k: v for k, v in suite.items() if v is not None or k not in cls.model_fields}
 
-    @field_validator("checks", mode="before")
+    @field_validator("checks", "case_checks", mode="before")
     @classmethod
     def _types_are_in_any_case(cls, checks: Any) -> Any:
         for check in checks.values() if isinstance(checks, dict) else ():
@@ -263,7 +287,9 @@ class Suite(Settings):
         for name, candidate in self.candidates.items() if self.schedule else ():
             if problem := candidate.schedule_problem(self.budget is not None):
                 raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
-        calls_models = self.family.embedding or any(check.models for check in self.checks.values())
+        calls_models = self.family.embedding or any(
+            check.models for check in self.declared_checks.values()
+        )
         if (
             self.schedule
             and (calls_models or isinstance(self.user, SimulatedUser))
@@ -279,6 +305,12 @@ class Suite(Settings):
             if self.redact and any(map(self.redact.finds_in, texts)):
                 advice = "redact would replace this in every answer; list it under redact.keep"
                 raise at_key(("checks", name, "value"), advice)
+        for name, check in self.case_checks.items():
+            if name in self.checks or check.critical or getattr(check, "optional", False):
+                raise at_key(
+                    ("case_checks", name),
+                    "it needs a name of its own, and cannot be critical or optional",
+                )
         if self.gate.k > self.trials:
             raise at_key(("gate", "k"), f"it cannot be above the suite's {self.trials} trials")
         with reported_at("reference"):

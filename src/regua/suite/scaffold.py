@@ -50,13 +50,17 @@ def init_project(folder: Path, example: str) -> Path:
         ignore=shutil.ignore_patterns("__pycache__"),
         copy_function=shutil.copyfile,
     )
-    if not (folder / WORKSPACE).exists():
+    ensure_workspace(folder)
+    return target
+
+
+def ensure_workspace(folder: Path) -> None:
+    if not any((folder / name).exists() for name in (WORKSPACE, "definitions.py")):
         write_workspace(folder)
     ignore = folder / ".gitignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
     lines += [line.encode() for line in _IGNORED if line.encode() not in lines]
     ignore.write_bytes(b"\n".join([*lines, b""]))
-    return target
 
 
 def write_workspace(folder: Path, project: Path | None = None) -> Path:

@@ -13,12 +13,14 @@ import pyarrow.compute as pc
 from regua.cases.merge import merge_cases
 from regua.cases.near import components
 from regua.cases.sides import DEV, HELDOUT, WITHHELD, is_dominant, ledger
+from regua.checks.carried import united
 from regua.errors import IncompleteError
+from regua.feedback.stored import open_feedback
 from regua.files.rows import dig
 from regua.store.store import Store
 from regua.store.transaction import ConflictError
 from regua.suite.model import Suite
-from regua.values import digest
+from regua.values import digest, from_json, to_sorted_json
 
 # What a check or a slice can see of one case.
 _CONTENT = ["case_id", "input", "context", "expected", "expected_is_json", "failure_mode"]
@@ -87,6 +89,7 @@ class Dataset:
 def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
     pool = _with_families(store, suite, merge_cases(store, suite, day))
     pool = pool.append_column("lacks_state", _lacks_state(suite, pool))
+    pool = pool.append_column("checks", _carried_checks(store, suite, day, pool))
     aged_out = day - timedelta(days=min(suite.max_age or 36_500, 36_500))
     with store.sql(pool=pool) as database:
         database.execute(_SORT_OUT, {"required": [*suite.required, ""], "aged_out": aged_out})
@@ -96,9 +99,9 @@ def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
         waiting = database.sql("FROM sorted WHERE reason IS NOT NULL ORDER BY case_id")
         awaiting_review = waiting.to_arrow_table()
     version, hashes = hashlib.sha256(), []
-    for batch in cases.select(_CONTENT + _PLACE).to_batches(4096):
-        for case in zip(*batch.to_pydict().values(), strict=True):
-            hashes.append(digest(*case[: len(_CONTENT)]))
+    for batch in cases.select(["checks", *_CONTENT, *_PLACE]).to_batches(4096):
+        for checks, *case in zip(*batch.to_pydict().values(), strict=True):
+            hashes.append(digest(*case[: len(_CONTENT)], *filter(None, [checks])))
             version.update(digest(hashes[-1], *case[len(_CONTENT) :]).encode())
     n_retired = pc.sum(pool["retired"]).as_py() or 0
     return Dataset(
@@ -109,6 +112,17 @@ def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
         n_retired=n_retired,
         n_over_limits=len(pool) - n_retired - len(cases) - len(awaiting_review),
     )
+
+
+def _carried_checks(store: Store, suite: Suite, day: date, pool: pa.Table) -> pa.Array:
+    """Rows that merge lose none of theirs."""
+    if not any(source.curated for source in suite.sources):
+        return pa.nulls(len(pool), pa.string())
+    with open_feedback(store, suite, day) as database:
+        query = "SELECT case_id, list(checks) FROM feedback WHERE checks IS NOT NULL GROUP BY ALL"
+        found = database.execute(query).fetchall()
+    checks = {case: to_sorted_json(united(map(from_json, texts))) for case, texts in found}
+    return pa.array(map(checks.get, pool["case_id"].to_pylist()), pa.string())
 
 
 def _lacks_state(suite: Suite, pool: pa.Table) -> pa.Array:

@@ -9,11 +9,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regua.files.cells import inert
-from regua.values import as_text, to_json
+from regua.values import as_structure, as_text, to_json
 from regua.versions.published import StoredCases, expected_of
 
 FORMATS = ("jsonl", "csv", "parquet")
-_COLUMNS = ["id", "input", "context", "expected", "failure_mode", "group", "origin", "metadata"]
+_COLUMNS = [
+    "id",
+    "input",
+    "context",
+    "expected",
+    "failure_mode",
+    "group",
+    "origin",
+    "metadata",
+    "checks",
+]
 
 
 def export_cases(cases: StoredCases, format: str, stream: IO[bytes]) -> None:
@@ -39,9 +49,19 @@ def export_cases(cases: StoredCases, format: str, stream: IO[bytes]) -> None:
 
 def _records(cases: StoredCases) -> Iterator[dict[str, Any]]:
     stored = ["input", "context", "metadata", "expected", "expected_is_json", "failure_mode"]
-    for row in cases.rows(*stored, "family_id", "origin"):
+    for row in cases.rows(*stored, "family_id", "origin", "checks"):
         case = cases.case(row)
         values = [row["case_id"], case.input, case.context, expected_of(row), row["failure_mode"]]
         yield dict(
-            zip(_COLUMNS, [*values, row["family_id"], row["origin"], case.metadata], strict=True)
+            zip(
+                _COLUMNS,
+                [
+                    *values,
+                    row["family_id"],
+                    row["origin"],
+                    case.metadata,
+                    as_structure(row["checks"]),
+                ],
+                strict=True,
+            )
         )

@@ -71,9 +71,10 @@ CASES = Table(
         Column("occurrences", "BIGINT", "How many source rows merged into it."),
         Column("source_ids", "VARCHAR[]", "The `feedback_id` of its first 100 rows."),
         Column("metadata", "JSON", "From its earliest row."),
+        Column("checks", "JSON", "The checks that it carries for itself."),
         Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
     ),
-    erased=dict.fromkeys(["input", "context", "expected", "metadata"]),
+    erased=dict.fromkeys(["input", "context", "expected", "metadata", "checks"]),
 )
 
 AWAITING_REVIEW = Table(

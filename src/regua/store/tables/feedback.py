@@ -33,6 +33,7 @@ FEEDBACK_TEXT = Table(
         Column("failure_mode", "VARCHAR", "The source's name for what went wrong."),
         Column("group_id", "VARCHAR", "The row's `group`."),
         Column("metadata", "JSON", "The columns that the source lists under `metadata`."),
+        Column("checks", "JSON", "The checks that the row carries."),
         Column("row_hash", "VARCHAR"),
         # A hash of the input and context as delivered. It outlives a change to `dedupe`.
         Column("text_id", "VARCHAR"),
@@ -40,7 +41,7 @@ FEEDBACK_TEXT = Table(
         Column("user_hash", "VARCHAR"),
     ),
     erased=dict.fromkeys(["input", "context", "output", "transcript", "expected", "metadata"])
-    | dict.fromkeys(["group_id", "text_id", "user_hash"]),
+    | dict.fromkeys(["checks", "group_id", "text_id", "user_hash"]),
 )
 
 # The rows of a source with `unit: session`, from which its feedback is made.

@@ -1,5 +1,6 @@
 """YAML as its author meant it, with the line of every key."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -7,11 +8,47 @@ from typing import Any, ClassVar
 import yaml
 
 from regua.errors import InputError
-from regua.values import SpelledFloat, SpelledInt
+from regua.values import SpelledFloat, SpelledInt, to_json
 
 MAX_CHARS = 4_000_000
 MAX_VALUES = 500_000
 _TAG = "tag:yaml.org,2002:"
+
+
+class Placed(dict[Any, Any]):
+    """A mapping that knows its file and line."""
+
+    def __init__(self, place: str, /, **members: Any) -> None:
+        super().__init__(members)
+        self.place = place
+
+    @property
+    def line(self) -> int:
+        return int(self.place.rpartition(":")[2])
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever either version of YAML would read as other than text."""
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
+    # YAML would turn these other line breaks into plain ones.
+    style = '"' if re.search("[\r\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+    return dumper.represent_scalar(_TAG + "str", text, style)
+
+
+def _construct_placed(loader: Any, node: yaml.MappingNode) -> Placed:
+    placed = Placed(f"{loader.name}:{node.start_mark.line + 1}")
+    placed.update(loader.construct_mapping(node, deep=True))
+    return placed
+
+
+def to_yaml(value: Any) -> str:
+    plain = json.loads(to_json(value))
+    return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 class _Loader(yaml.SafeLoader):
@@ -27,7 +64,10 @@ for _tag, _pattern in {
     "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(_TAG + _tag, re.compile(rf"(?:{_pattern})\Z"), None)
+    for _kind in (_Loader, _Dumper):
+        _kind.add_implicit_resolver(_TAG + _tag, re.compile(rf"(?:{_pattern})\Z"), None)
+_Dumper.add_representer(str, _represent_text)
+_Loader.add_constructor(_TAG + "map", _construct_placed)
 _Loader.add_constructor(_TAG + "int", lambda _, node: SpelledInt.parse(node.value))
 _Loader.add_constructor(_TAG + "float", lambda _, node: SpelledFloat.parse(node.value))
 
@@ -39,6 +79,7 @@ class Document:
             raise InputError(f"{name} is over {MAX_CHARS:,} characters.")
         try:
             loader = _Loader(text)
+            loader.name = name
             self._root = loader.get_single_node()
             self._inspect()
             self.data = loader.construct_document(self._root) if self._root else None

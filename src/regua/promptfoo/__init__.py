@@ -1,0 +1,1 @@
+"""Turns a promptfoo project into a suite. Nothing here grades: it only writes settings."""
