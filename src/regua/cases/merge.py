@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from regua.feedback.stored import open_feedback
 from regua.store.store import Store
-from regua.store.tables.datasets import LABELS, RETIREMENTS
+from regua.store.tables.datasets import LABELS, RETIREMENTS, STANDING
 from regua.suite.model import Suite
 
 EARLIEST_ROWS = """
@@ -45,11 +45,13 @@ modes AS (
 texts AS (
     SELECT DISTINCT case_id, text_id FROM feedback
     WHERE text_id IN (SELECT text_id FROM labels UNION SELECT text_id FROM retirements)),
+standing AS (FROM labels {STANDING}),
 reviewed AS (
     SELECT case_id, arg_max(expected, decided_at) AS expected,
            arg_max(failure_mode, decided_at) AS failure_mode
-    FROM (FROM labels UNION ALL BY NAME
-          SELECT labels.* REPLACE (texts.case_id AS case_id) FROM labels JOIN texts USING (text_id))
+    FROM (FROM standing UNION ALL BY NAME
+          SELECT standing.* REPLACE (texts.case_id AS case_id)
+          FROM standing JOIN texts USING (text_id))
     GROUP BY case_id),
 withdrawn AS (
     SELECT case_id, arg_max(retired, decided_at) AS retired
@@ -59,8 +61,11 @@ withdrawn AS (
     GROUP BY case_id)
 SELECT case_id, input, context, metadata, occurrences, last_day, origin, rating, source_ids, groups,
        coalesce(reviewed.expected, if(tied, NULL, voted.expected)) AS expected,
-       coalesce(reviewed.expected IS NULL AND NOT tied AND expected_is_json, false)
-           AS expected_is_json,
+       -- A reviewer types text. It is JSON where the sources' labels are, so checks read it alike.
+       coalesce(if(reviewed.expected IS NULL, NOT tied AND expected_is_json,
+                   json_valid(reviewed.expected)
+                   AND coalesce(expected_is_json, (SELECT bool_and(expected_is_json) FROM votes))),
+                false) AS expected_is_json,
        CASE WHEN reviewed.expected IS NOT NULL THEN 'reviewer' WHEN NOT tied THEN label_source END
            AS label_source,
        coalesce(reviewed.expected IS NULL AND tied, false) AS disputed,

@@ -31,12 +31,18 @@ _DECISION = (
     Column("decided_at", "TIMESTAMP", "When, UTC."),
 )
 
+# Nothing is edited: undoing a review appends a row with its id, and `undone` set.
+UNDOING = (Column("review_id", "VARCHAR"), Column("undone", "BOOLEAN"))
+STANDING = """QUALIFY review_id IS NULL
+    OR NOT bool_or(coalesce(undone, false)) OVER (PARTITION BY review_id)"""
+
 LABELS = Table(
     "labels",
     (
         *_DECISION,
         Column("expected", "VARCHAR", "The right answer."),
         Column("failure_mode", "VARCHAR", "What goes wrong on this case."),
+        *UNDOING,
     ),
     erased={"expected": None},
 )

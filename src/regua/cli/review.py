@@ -1,0 +1,67 @@
+"""regua review …"""
+
+import io
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
+from regua.cli.output import print_json, say
+from regua.errors import InputError
+from regua.wording import count
+
+app = typer.Typer(help="Review cases in a workbook, without the web app.")
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    suite: SuiteArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("review.xlsx"),
+    limit: Annotated[int, typer.Option(min=1, max=5000, help="At most this many cases.")] = 200,
+    project: ProjectOption = None,
+) -> None:
+    """Write the start of your review queue as a workbook."""
+    from regua.review.workbook import export_queue
+    from regua.versions.published import resolve_version
+
+    store, loaded = open_suite(context, project, suite)
+    resolve_version(store, suite)
+    if output.suffix.lower() != ".xlsx":
+        raise InputError(f"{output} must end in .xlsx.")
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}.")
+    if output.exists():
+        raise InputError(f"{output} exists, and may hold verdicts. Name another with --output.")
+    written = export_queue(store, loaded, limit, workbook := io.BytesIO())
+    output.write_bytes(workbook.getvalue())
+    say(f"Wrote {count(written, 'case')} to {output}. Fill in its yellow columns, then run:")
+    say(f"  regua review import {suite} {output}")
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    suite: SuiteArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The workbook, or a CSV of it.")],
+    as_json: JsonFlag = False,
+    project: ProjectOption = None,
+) -> None:
+    """Record a workbook's verdicts, signed with REGUA_USER or your login name."""
+    from regua.review.workbook import import_reviews
+    from regua.store.catalog import refresh_catalogs
+
+    store, loaded = open_suite(context, project, suite)
+    imported = import_reviews(store, loaded, file)
+    if imported.recorded:
+        refresh_catalogs(store)
+    if as_json:
+        print_json(vars(imported))
+        return
+    say(
+        f"Recorded {count(imported.recorded, 'verdict')}; {imported.repeated:,} imported before, "
+        f"{imported.blank:,} left blank."
+    )
+    if imported.recorded:
+        say(f"The next version has them: regua run {suite}")

@@ -1,0 +1,157 @@
+"""What a reviewer is shown: a case, and one answer to it if there is any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from regua.candidates.recorded import PRODUCTION
+from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
+from regua.store.store import Store
+from regua.store.tables.runs import RESPONSES
+from regua.suite.model import Suite
+from regua.values import digest, from_json
+
+NO_ANSWER = "none"
+# In place of one answer's own reference: whichever there is, trying this kind first.
+ANY_LOGGED, ANY_CANDIDATE = "production", "candidate"
+
+_CASES = """
+    WITH known AS (
+        FROM (FROM cases UNION ALL BY NAME FROM waiting)
+        SEMI JOIN wanted USING (case_id) WHERE input IS NOT NULL AND split = $split),
+    given AS (
+        SELECT case_id, arg_max(expected, decided_at) AS expected,
+               arg_max(failure_mode, decided_at) AS failure_mode
+        FROM labels GROUP BY case_id)
+    SELECT case_id, input, context, metadata, rating, reason AS waits_because,
+           coalesce(given.expected, known.expected) AS label,
+           coalesce(given.failure_mode, known.failure_mode) AS failure_mode,
+           coalesce(expected_is_json, (SELECT bool_and(expected_is_json) FROM cases
+                                       WHERE expected IS NOT NULL), false) AS takes_json
+    FROM wanted LEFT JOIN known USING (case_id) LEFT JOIN given USING (case_id)"""
+
+_LOGGED = """
+    SELECT case_id, input, context, metadata, rating, output, transcript, text_id, expected,
+           expected_is_json, failure_mode
+    FROM dev_feedback WHERE case_id IN (SELECT unnest($ids))
+    QUALIFY row_number() OVER (
+        PARTITION BY case_id, hash(context, output, transcript, rating) ORDER BY moment DESC) = 1
+    ORDER BY list_position(['escalated', 'down'], rating) NULLS LAST, moment DESC"""
+
+_ANSWERED = """
+    SELECT case_id, run_id, trial, candidate, output, context, transcript, outcome
+    FROM responses SEMI JOIN wanted USING (case_id)
+    WHERE error IS NULL AND coalesce(output, transcript, outcome) IS NOT NULL
+    ORDER BY list_position($runs, run_id), trial"""
+
+
+class Pick(NamedTuple):
+    case_id: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Item:
+    case_id: str
+    input: str
+    context: str | None
+    metadata: str | None
+    rating: str | None
+    label: str | None
+    takes_json: bool
+    """Whether the suite's labels are JSON values."""
+    failure_mode: str | None
+    waits_because: str | None
+    text_id: str | None = None
+    answer_ref: str = NO_ANSWER
+    answered_by: str | None = None
+    output: str | None = None
+    transcript: str | None = None
+    outcome: str | None = None
+
+    @property
+    def has_answer(self) -> bool:
+        return self.answer_ref != NO_ANSWER
+
+    @property
+    def answer_hash(self) -> str:
+        return digest(self.context, self.output, self.transcript, self.outcome)
+
+    def is_json(self, label: str | None) -> bool:
+        try:
+            return self.takes_json and from_json(label or "") is not None
+        except (ValueError, RecursionError):
+            return False
+
+
+def run_ref(run_id: str, trial: int) -> str:
+    return f"run:{run_id}:{trial}"
+
+
+def load_items(
+    store: Store, suite: Suite, picks: Sequence[Pick], *, heldout: bool = False
+) -> dict[Pick, Item]:
+    """A pick that names nothing on this side is left out. A held-out item has no answer."""
+    ids = sorted({pick.case_id for pick in picks})
+    wanted = pa.table({"case_id": pa.array(ids, pa.string())})
+    tables = published(store, suite, heldout=heldout)
+    with open_decisions(store, suite, heldout=heldout, wanted=wanted, **tables) as database:
+        rows = fetch(database, _CASES, split="heldout" if heldout else "dev")
+    cases = {row["case_id"]: row for row in rows}
+    answers: dict[str, list[Row]] = {case_id: [] for case_id in ids}
+    if not heldout:
+        for row in query_feedback(store, suite, _LOGGED, ids=ids):
+            _complete(cases[row["case_id"]], row)
+            if row["output"] is not None or row["transcript"] is not None:
+                answers[row["case_id"]].append(_logged(row))
+        for row in _answered(store, suite, picks, wanted):
+            answers[row["case_id"]].append(row)
+    found = {pick: _choose(pick.answer, answers[pick.case_id]) for pick in picks}
+    return {
+        pick: _item(cases[pick.case_id] | answer)
+        for pick, answer in found.items()
+        if answer is not None and cases[pick.case_id]["input"] is not None
+    }
+
+
+def _complete(case: Row, row: Row) -> None:
+    """A case past max_cases or max_age is in no version, so only its source rows tell of it."""
+    case.setdefault("text_id", row["text_id"])
+    if case["input"] is None:
+        case |= {name: row[name] for name in ("input", "context", "metadata", "rating")}
+        case["label"] = case["label"] or row["expected"]
+        case["failure_mode"] = case["failure_mode"] or row["failure_mode"]
+
+
+def _logged(row: Row) -> Row:
+    own = {name: row[name] for name in ("input", "context", "rating", "output", "transcript")}
+    ref = f"row:{digest(row['context'], row['output'], row['transcript'])}"
+    return own | {"answer_ref": ref, "answered_by": PRODUCTION}
+
+
+def _answered(store: Store, suite: Suite, picks: Sequence[Pick], wanted: pa.Table) -> list[Row]:
+    named = [pick.answer.split(":")[1] for pick in picks if pick.answer.startswith("run:")]
+    runs = [*(run.run_id for run in runs_of_day(store, suite)[:1]), *dict.fromkeys(named), ""]
+    files = store.select(RESPONSES, suite.name, heldout=False)
+    with store.sql(responses=files.where(lambda f: f.keys["run_id"] in runs), wanted=wanted) as db:
+        rows = fetch(db, _ANSWERED, runs=runs)
+    for row in rows:
+        row |= {"answer_ref": run_ref(row["run_id"], row["trial"]), "answered_by": row["candidate"]}
+        if row["context"] is None:  # It retrieved nothing of its own, so it saw the case's.
+            del row["context"]
+    return rows
+
+
+def _choose(ref: str, answers: list[Row]) -> Row | None:
+    if ref == NO_ANSWER:
+        return {}
+    if ref in (ANY_LOGGED, ANY_CANDIDATE):
+        kind = "row:" if ref == ANY_LOGGED else "run:"
+        return min(answers, key=lambda row: not row["answer_ref"].startswith(kind), default={})
+    return next((row for row in answers if row["answer_ref"] == ref), None)
+
+
+def _item(values: dict[str, Any]) -> Item:
+    return Item(**{f.name: values[f.name] for f in fields(Item) if f.name in values})

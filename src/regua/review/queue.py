@@ -1,0 +1,151 @@
+"""Which cases wait for a reviewer, and in what order."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import pyarrow as pa
+
+from regua import clock
+from regua.review.items import ANY_CANDIDATE, ANY_LOGGED, NO_ANSWER, Pick
+from regua.review.memo import remembered
+from regua.review.opinions import DISPUTES
+from regua.review.tables import (
+    can_read_feedback,
+    fetch,
+    open_decisions,
+    published,
+    query_feedback,
+    runs_of_day,
+)
+from regua.store.store import Store
+from regua.store.tables.feedback import FEEDBACK, FEEDBACK_TEXT, LATEST_ROW
+from regua.store.tables.runs import SCORES
+from regua.suite.model import Suite
+from regua.who import who
+
+GROUPS = {
+    "complaint": "Thumbs-down and escalations",
+    "disputed": "Disputed labels",
+    "unlabelled": "Unlabelled cases",
+    "checks": "Checks disagree",
+    "sample": "Random sample",
+}
+SAMPLE_SIZE = 20
+SKIP_LASTS = timedelta(days=7)
+
+_POOL = f"""
+    WITH known AS (
+        SELECT case_id, any_value(reason) AS reason
+        FROM (SELECT case_id, reason FROM (FROM cases UNION ALL BY NAME FROM waiting)
+              WHERE input IS NOT NULL AND split = $split
+              UNION ALL SELECT case_id, NULL FROM complaints)
+        GROUP BY case_id),
+    heard AS (
+        SELECT case_id, count(*) AS occurrences,
+               max(least(time, first_pulled_at)) FILTER (rating IN ('down', 'escalated'))
+                   AS complained_at
+        FROM (FROM feedback {LATEST_ROW}) GROUP BY case_id),
+    mixed AS (
+        SELECT case_id, arg_min('run:' || run_id || ':' || trial,
+                                (list_position($runs, run_id), trial)) AS mixed_ref
+        FROM (SELECT run_id, case_id, trial FROM scores GROUP BY ALL
+              HAVING bool_or(status = 'pass') AND bool_or(status = 'fail'))
+        GROUP BY case_id)
+    FROM known LEFT JOIN heard USING (case_id) LEFT JOIN mixed USING (case_id)"""
+
+_QUEUE = f"""
+    CREATE TABLE queue AS
+    WITH given AS (
+        SELECT case_id, min(decided_at) AS first_at, max(decided_at) AS last_at,
+               count(expected) > 0 AS has_label, count(failure_mode) > 0 AS has_mode
+        FROM labels GROUP BY case_id),
+    mine AS (
+        SELECT case_id, max(decided_at) AS mine_at FROM labels WHERE decided_by = $me GROUP BY ALL),
+    disputes AS (
+        SELECT case_id, max(answer_ref) AS disputed_ref
+        FROM ({DISPUTES}) LEFT JOIN mine USING (case_id)
+        WHERE mine_at IS NULL OR mine_at < arose GROUP BY case_id),
+    sorted AS (
+        SELECT *, CASE
+            WHEN $is_dev AND complained_at > coalesce(last_at, '-infinity') THEN 'complaint'
+            WHEN disputes.case_id IS NOT NULL THEN 'disputed'
+            WHEN reason = 'its labels are tied' AND has_label IS NOT true THEN 'disputed'
+            WHEN reason = 'it has no expected' AND has_label IS NOT true
+                OR reason = 'it has no failure_mode' AND has_mode IS NOT true
+                OR reason = 'it is a draft' AND last_at IS NULL THEN 'unlabelled'
+            WHEN mixed_ref IS NOT NULL AND last_at IS NULL THEN 'checks' END AS need
+        FROM pool ANTI JOIN retired USING (case_id) LEFT JOIN given USING (case_id)
+            LEFT JOIN disputes USING (case_id)),
+    -- Today's reviews keep their places in the draw, so that the sample comes to an end.
+    drawn AS (
+        SELECT case_id, last_at FROM sorted
+        WHERE $is_dev AND coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
+            AND coalesce(first_at, 'infinity') >= $today
+        ORDER BY md5(case_id || $today::VARCHAR) LIMIT {SAMPLE_SIZE})
+    SELECT case_id, coalesce(need, 'sample') AS "group", coalesce(occurrences, 1) AS occurrences,
+           CASE WHEN NOT $is_dev THEN '{NO_ANSWER}' WHEN need IS NULL THEN '{ANY_CANDIDATE}'
+                WHEN need = 'checks' THEN mixed_ref
+                WHEN need = 'disputed' THEN coalesce(disputed_ref, '{ANY_LOGGED}')
+                ELSE '{ANY_LOGGED}' END AS answer
+    FROM sorted
+    WHERE (need IS NOT NULL OR case_id IN (SELECT case_id FROM drawn WHERE last_at IS NULL))
+        AND case_id NOT IN (
+            SELECT case_id FROM reviews
+            WHERE verdict = 'skip' AND decided_by = $me AND decided_at > $skipped)"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    case_id: str
+    group: str
+    occurrences: int
+    answer: str
+
+    @property
+    def pick(self) -> Pick:
+        return Pick(self.case_id, self.answer)
+
+
+@dataclass(frozen=True)
+class Queue:
+    counts: dict[str, int]
+    """By group, in order."""
+    entries: list[Entry]
+    """The first few."""
+
+
+def read_queue(
+    store: Store, suite: Suite, limit: int, group: str | None = None, *, heldout: bool = False
+) -> Queue:
+    """This reviewer's queue. It holds no text. The held-out one has only labels to settle."""
+    values = {"me": who(), "is_dev": not heldout, "today": clock.midnight(clock.today())}
+    with open_decisions(store, suite, heldout=heldout, pool=_pool(store, suite, heldout)) as db:
+        db.execute(_QUEUE, values | {"skipped": clock.now() - SKIP_LASTS})
+        counts = dict(db.execute('SELECT "group", count(*) FROM queue GROUP BY ALL').fetchall())
+        first = """FROM queue WHERE "group" = coalesce($group, "group")
+            ORDER BY list_position($order, "group"), occurrences DESC, case_id LIMIT $limit"""
+        rows = fetch(db, first, group=group, order=list(GROUPS), limit=limit)
+    return Queue({name: counts.get(name, 0) for name in GROUPS}, [Entry(**row) for row in rows])
+
+
+def _pool(store: Store, suite: Suite, heldout: bool) -> pa.Table:
+    """All that the queue needs to know of each case, and that a review does not change."""
+    runs = [] if heldout else [run.run_id for run in runs_of_day(store, suite)]
+    scores = store.select(SCORES, suite.name, heldout=False)
+    tables = published(store, suite, heldout=heldout) | {
+        "feedback": store.select(FEEDBACK, suite.name),
+        "scores": scores.where(lambda file: file.keys["run_id"] in runs),
+    }
+
+    def read() -> pa.Table:
+        # These are reviewed even when max_cases or max_age has left them out of the version.
+        query = "SELECT DISTINCT case_id FROM dev_feedback WHERE rating IN ('down', 'escalated')"
+        rows = [] if heldout else query_feedback(store, suite, query)
+        complaints = pa.Table.from_pylist(rows, pa.schema([("case_id", pa.string())]))
+        with store.sql(**tables, complaints=complaints) as database:
+            values = {"split": "heldout" if heldout else "dev", "runs": [*runs, ""]}
+            return database.sql(_POOL, params=values).to_arrow_table()
+
+    files = [*tables.values(), store.select(FEEDBACK_TEXT, suite.name)]
+    settings = (runs, [source.label for source in suite.sources], can_read_feedback(store, suite))
+    return remembered(("pool", suite.name, heldout), files, settings, read)

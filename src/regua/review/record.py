@@ -1,0 +1,159 @@
+"""Takes a reviewer's verdicts, and takes them back. Both only ever append."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+
+from regua import clock
+from regua.errors import InputError
+from regua.files.rows import fold
+from regua.review.items import Item, Pick
+from regua.review.tables import Row, fetch, open_decisions
+from regua.store.schema import Table
+from regua.store.store import Store
+from regua.store.tables.datasets import LABELS, RETIREMENTS
+from regua.store.tables.review import REVIEWS
+from regua.store.transaction import Transaction
+from regua.suite.model import Suite
+from regua.values import digest, storable
+from regua.who import who
+
+VERDICTS = ("pass", "fail", "skip")
+MAX_CHARS = {"expected": 20_000, "failure_mode": 100, "note": 2_000}
+_OF_A_CASE = {"pass": "keep", "fail": "drop", "skip": "skip"}
+_MOST_FILES = 24
+_SHOWN = ("case_id", "text_id", "input", "context", "metadata", "answer_ref", "answer_hash")
+_SHOWN_ANSWER = ("answered_by", "output", "transcript", "outcome")
+
+
+@dataclass(frozen=True)
+class Said:
+    verdict: str
+    expected: str = ""
+    failure_mode: str = ""
+    note: str = ""
+
+
+def review_of(suite: Suite, item: Item, said: Said, sitting: str, modes: Iterable[str]) -> Row:
+    """A row of `reviews`, or why it cannot be one. `sitting` names the form or the workbook."""
+    if said.verdict not in VERDICTS:
+        raise InputError("The verdict must be pass, fail or skip.")
+    texts = {name: _cleaned(suite, name, getattr(said, name)) for name in MAX_CHARS}
+    if mode := texts["failure_mode"]:
+        spellings = (known for known in modes if fold(known) == fold(mode))
+        texts["failure_mode"] = next(spellings, " ".join(mode.split()))
+    verdict = said.verdict if item.has_answer else _OF_A_CASE[said.verdict]
+    if verdict == "skip" and (texts["expected"] or mode):
+        raise InputError("A skip keeps no label. Choose pass or fail, or clear what you entered.")
+    if verdict not in ("skip", "drop"):
+        _settle(suite, item, verdict, texts)
+    label = texts["expected"] or item.label
+    shown = {name: getattr(item, name) for name in (*_SHOWN, *_SHOWN_ANSWER)}
+    return (shown | texts | _signature()) | {
+        "verdict": verdict,
+        "label": label,
+        "label_is_json": item.is_json(label),
+        "review_id": uuid.uuid4().hex,
+        "submission": digest(who(), sitting, item.case_id, item.answer_ref, astuple(said)),
+    }
+
+
+def needs_label(suite: Suite, item: Item) -> bool:
+    is_tied = item.waits_because == "its labels are tied"
+    return not item.label and (is_tied or "expected" in suite.required)
+
+
+def record(store: Store, suite: Suite, reviews: Sequence[Row], *, heldout: bool = False) -> int:
+    """Stores all of them or none, and returns how many were new."""
+
+    def work(transaction: Transaction) -> int:
+        transaction.depends_on(suite.name, REVIEWS)
+        with open_decisions(store, suite, heldout=heldout) as database:
+            seen = {row["submission"] for row in fetch(database, "SELECT submission FROM reviews")}
+        new = list({r["submission"]: r for r in reviews if r["submission"] not in seen}.values())
+        _append(store, transaction, suite, new, heldout)
+        return len(new)
+
+    return store.update(work)
+
+
+def last_review(store: Store, suite: Suite, *, heldout: bool = False) -> Row | None:
+    """This reviewer's newest that has not been undone."""
+    return _own(store, suite, heldout, None)
+
+
+def undo(store: Store, suite: Suite, review_id: str, *, heldout: bool = False) -> Row:
+    """Returns the review that was undone."""
+
+    def work(transaction: Transaction) -> Row:
+        transaction.depends_on(suite.name, REVIEWS)
+        if not (review := _own(store, suite, heldout, review_id)):
+            raise InputError("That review is not yours, or was undone already.")
+        same = {name: review[name] for name in ("case_id", "text_id", "review_id", "verdict")}
+        _append(store, transaction, suite, [same | _signature() | {"undone": True}], heldout)
+        return review
+
+    return store.update(work)
+
+
+def as_given(
+    store: Store, suite: Suite, review_id: str, *, heldout: bool = False
+) -> tuple[Pick, Said] | None:
+    """One of this reviewer's reviews, undone or not, so that they can correct it."""
+    query = "FROM all_reviews WHERE review_id = $id AND decided_by = $me AND undone IS NULL"
+    with open_decisions(store, suite, heldout=heldout) as database:
+        for row in fetch(database, query, id=review_id, me=who()):
+            texts = {name: row[name] or "" for name in MAX_CHARS}
+            return Pick(row["case_id"], row["answer_ref"]), Said(row["verdict"], **texts)
+    return None
+
+
+def _signature() -> Row:
+    return {"decided_by": who(), "decided_at": clock.now()}
+
+
+def _own(store: Store, suite: Suite, heldout: bool, review_id: str | None) -> Row | None:
+    query = """FROM reviews WHERE decided_by = $me AND review_id = coalesce($id, review_id)
+               ORDER BY decided_at DESC LIMIT 1"""
+    with open_decisions(store, suite, heldout=heldout) as database:
+        return next(iter(fetch(database, query, me=who(), id=review_id)), None)
+
+
+def _cleaned(suite: Suite, name: str, text: str) -> str | None:
+    text = storable(text).replace("\r\n", "\n").strip()
+    if len(text) > MAX_CHARS[name]:
+        raise InputError(f"{name} has {len(text):,} characters. Cut it to {MAX_CHARS[name]:,}.")
+    return suite.redacted(text) or None
+
+
+def _settle(suite: Suite, item: Item, verdict: str, texts: Row) -> None:
+    """A reviewed case has to be able to enter the next version."""
+    if needs_label(suite, item) and not texts["expected"]:
+        if verdict != "pass" or not (item.output or "").strip():
+            raise InputError("This case has no label yet. Write what was expected.")
+        texts["expected"] = _cleaned(suite, "expected", item.output or "")
+    if "failure_mode" in suite.required and not (texts["failure_mode"] or item.failure_mode):
+        raise InputError(f"{suite.name} requires a failure mode of every case. Name one.")
+
+
+def _append(
+    store: Store, transaction: Transaction, suite: Suite, reviews: list[Row], heldout: bool
+) -> None:
+    retirements = [
+        row
+        | {"retired": not row.get("undone")}
+        | {"reason": "undone" if row.get("undone") else row["note"] or "dropped in review"}
+        for row in reviews
+        if row["verdict"] == "drop"
+    ]
+    labels = [row for row in reviews if row["verdict"] not in ("skip", "drop")]
+    tables: dict[Table, list[Row]] = {REVIEWS: reviews, LABELS: labels, RETIREMENTS: retirements}
+    for table, rows in tables.items():
+        if not rows:
+            continue
+        writer = transaction.writer(table, suite.name, heldout=heldout)
+        # With a file for each key press, every page would be slower than the last.
+        if len((earlier := store.select(table, suite.name, heldout=heldout)).files) >= _MOST_FILES:
+            writer.extend(earlier.arrow())
+            transaction.supersede(earlier)
+        writer.extend(rows)

@@ -1,0 +1,87 @@
+"""The tables that reviewing reads, on one side of the split."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from regua.cases.sides import ledger
+from regua.feedback.stored import open_feedback
+from regua.results.finished import Finished, current_runs, read_finished
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, RETIREMENTS, SIDES, STANDING
+from regua.store.tables.feedback import FEEDBACK_TEXT
+from regua.store.tables.review import REVIEWS
+from regua.suite.model import Suite
+from regua.versions.published import days_versions
+
+Row = dict[str, Any]
+
+
+def fetch(database: duckdb.DuckDBPyConnection, query: str, **values: Any) -> list[Row]:
+    """DuckDB refuses a value that the query does not name, so those are left out."""
+    used = {name: value for name, value in values.items() if f"${name}" in query}
+    rows: list[Row] = database.sql(query, params=used).to_arrow_table().to_pylist()
+    return rows
+
+
+def published(store: Store, suite: Suite, *, heldout: bool) -> dict[str, Selection]:
+    """The last day's cases, and those that it left waiting."""
+    days = days_versions(store, suite.name)
+    version = days[max(days)] if days else ""
+    return {
+        "cases": store.select(CASES, suite.name, heldout=heldout, dataset_version=version),
+        "waiting": store.select(AWAITING_REVIEW, suite.name, heldout=heldout),
+    }
+
+
+@contextmanager
+def open_decisions(
+    store: Store, suite: Suite, *, heldout: bool = False, **others: Selection | pa.Table
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database whose `labels` and `reviews` leave out what was undone, with `retired` cases."""
+    stored = {
+        f"all_{table.name}": store.select(table, suite.name, heldout=heldout)
+        for table in (LABELS, REVIEWS, RETIREMENTS)
+    }
+    with store.sql(**stored, **others) as database:
+        database.execute(f"""
+            CREATE TABLE labels AS FROM all_labels {STANDING};
+            CREATE TABLE reviews AS
+            SELECT * EXCLUDE (input, context, metadata, label, output, transcript, outcome)
+            FROM all_reviews {STANDING};
+            CREATE VIEW retired AS
+            SELECT case_id FROM all_retirements
+            GROUP BY case_id HAVING arg_max(retired, decided_at)""")
+        yield database
+
+
+def can_read_feedback(store: Store, suite: Suite) -> bool:
+    """Raw feedback is in the held-out folder, which this user may have been kept out of."""
+    paths = (p for table in (FEEDBACK_TEXT, SIDES) for p in store.select(table, suite.name).paths)
+    return all(os.access(path, os.R_OK) for path in paths)
+
+
+def query_feedback(store: Store, suite: Suite, query: str, **values: Any) -> list[Row]:
+    """The query reads `dev_feedback`. It finds nothing where raw feedback cannot be read."""
+    if not can_read_feedback(store, suite):
+        return []
+    with open_feedback(store, suite, sides=ledger(store, suite.name)) as database:
+        database.execute("""
+            CREATE VIEW dev_feedback AS
+            FROM feedback SEMI JOIN (FROM sides WHERE split = 'dev') USING (case_id)""")
+        return fetch(database, query, **values)
+
+
+def runs_of_day(store: Store, suite: Suite, day: date | None = None) -> list[Finished]:
+    """Dev runs, the baseline's first. By default, those of the last day that has any."""
+    files = current_runs(store, suite.name)
+    wanted = day.isoformat() if day else max((f.keys["day"] for f in files.files), default=None)
+    runs = read_finished(files.where(lambda file: file.keys["day"] == wanted))
+    order = {name: index for index, name in enumerate(suite.baseline_first(suite.candidates))}
+    return sorted(runs, key=lambda run: (order.get(run.candidate, len(order)), run.candidate))

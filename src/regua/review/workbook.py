@@ -1,0 +1,152 @@
+"""The queue as a workbook, for a reviewer without the app, and their verdicts back from it."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from fsspec.implementations.local import LocalFileSystem
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from regua.errors import InputError
+from regua.files.cells import inert
+from regua.files.reader import File
+from regua.files.rows import Columns, Reject, Row
+from regua.review.items import Item, Pick, load_items
+from regua.review.opinions import read_opinions
+from regua.review.queue import GROUPS, Entry, read_queue
+from regua.review.record import MAX_CHARS, VERDICTS, Said, record, review_of
+from regua.store.store import Store
+from regua.suite.model import Suite
+from regua.values import as_input, as_text, is_chat, message_text
+
+MAX_ROWS = 5000
+# A cell holds 32,767 UTF-16 units, and an emoji takes two.
+_CELL_CHARS = 16_000
+_PROBLEMS_SHOWN = 10
+_FILLED_IN = ("verdict", *MAX_CHARS)
+_WIDTHS = {"why": 18, "input": 50, "context": 30, "answer": 40, "current_label": 20}
+_WIDTHS |= {"verdict": 10, "expected": 30, "failure_mode": 20, "note": 30, "item": 14}
+_SPELLINGS = {
+    word: verdict
+    for verdict, words in {
+        "pass": "pass passed p yes y true 1 ok keep",
+        "fail": "fail failed f no n false 0 drop",
+        "skip": "skip skipped s",
+    }.items()
+    for word in words.split()
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Imported:
+    recorded: int
+    repeated: int
+    """Rows that an earlier import recorded."""
+    blank: int
+
+
+def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> int:
+    """Returns how many cases it wrote."""
+    entries = read_queue(store, suite, limit).entries
+    items, sitting = load_items(store, suite, [e.pick for e in entries]), uuid.uuid4().hex[:8]
+    rows = [_cells(e, items[e.pick], sitting) for e in entries if e.pick in items]
+    workbook = Workbook()
+    sheet = workbook.worksheets[0]
+    sheet.title, sheet.freeze_panes = "Review", "A2"
+    wrapped, tinted = Alignment(wrap_text=True, vertical="top"), PatternFill("solid", "FFF8DC")
+    for column, (name, width) in enumerate(_WIDTHS.items(), start=1):
+        sheet.column_dimensions[get_column_letter(column)].width = width
+        sheet.cell(1, column, name).font = Font(bold=True)
+        for number, row in enumerate(rows, start=2):
+            cell = sheet.cell(number, column, _fitted(row.get(name)))
+            # Formatted as text, neither our cell nor what is typed in it is a formula or a date.
+            cell.data_type, cell.number_format = "s", "@"
+            if name != "item":
+                cell.alignment = wrapped
+            if name in _FILLED_IN:
+                cell.fill = tinted
+    choices = DataValidation("list", formula1=f'"{",".join(VERDICTS)}"', allow_blank=True)
+    letter = get_column_letter(list(_WIDTHS).index("verdict") + 1)
+    choices.add(f"{letter}2:{letter}{len(rows) + 2}")
+    sheet.add_data_validation(choices)
+    workbook.save(stream)
+    return len(rows)
+
+
+def import_reviews(store: Store, suite: Suite, path: Path) -> Imported:
+    """If any row is wrong, none is recorded."""
+    columns = _Columns({name: name for name in ("item", *_FILLED_IN)}, frozenset(["item"]))
+    columns.mapped = frozenset(_FILLED_IN)
+    rows = list(File(str(path), LocalFileSystem(), str(path)).rows(columns))
+    problems = {row.place: f"{row.reason}." for row in rows if isinstance(row, Reject)}
+    filled = [row for row in rows if isinstance(row, Row) and row.values.keys() - {"item"}]
+    if len(filled) > MAX_ROWS:
+        raise InputError(f"{path} has over {MAX_ROWS:,} verdicts. Import it in parts.")
+    named = {row.place: _named(row) for row in filled}
+    items = load_items(store, suite, [pick for pick, _ in named.values()])
+    modes, reviews = list(read_opinions(store, suite).modes), []
+    for row in filled:
+        pick, sitting = named[row.place]
+        try:
+            if pick not in items:
+                raise InputError(
+                    f"Its item is not a dev case and answer of {suite.name}. If the cell was "
+                    "edited, restore it; if the case has changed since, clear this row."
+                )
+            reviews.append(review_of(suite, items[pick], _said(row), sitting, modes))
+            modes += filter(None, [reviews[-1]["failure_mode"]])
+        except InputError as error:
+            problems[row.place] = str(error)
+    if problems:
+        lines = [f"{path}:{place}: {problems[place]}" for place in sorted(problems)]
+        more = [f"… and {len(lines) - _PROBLEMS_SHOWN:,} more."] * (len(lines) > _PROBLEMS_SHOWN)
+        raise InputError("\n".join([*lines[:_PROBLEMS_SHOWN], *more, "Nothing was imported."]))
+    recorded = record(store, suite, reviews)
+    return Imported(recorded, len(reviews) - recorded, len(rows) - len(filled))
+
+
+class _Columns(Columns):
+    def missing_column(self, file: str, name: str) -> InputError:
+        return InputError(
+            f'{file} has no column "{name}". Keep the headers that regua review export wrote.'
+        )
+
+
+def _cells(entry: Entry, item: Item, sitting: str) -> dict[str, str | None]:
+    asked = as_input(item.input)
+    if is_chat(asked):
+        asked = "\n".join(f"{message['role']}: {message_text(message)}" for message in asked)
+    answer = "\n\n".join(filter(None, [item.output, item.transcript, item.outcome]))
+    return {
+        "why": GROUPS[entry.group],
+        "input": asked,
+        "context": item.context,
+        "answer": answer if item.has_answer else "(none: pass keeps the case, and fail drops it)",
+        "current_label": item.label,
+        # One cell that no spreadsheet takes for a number, and that moves with its row in a sort.
+        "item": f"{item.case_id}/{item.answer_ref}/{sitting}",
+    }
+
+
+def _fitted(text: str | None) -> str | None:
+    """It stays inert even when the workbook is saved as CSV."""
+    if not text:
+        return None
+    cut = text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}… (cut short)"
+    return inert(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", cut))
+
+
+def _named(row: Row) -> tuple[Pick, str]:
+    case_id, answer, sitting, *_ = [*as_text(row.values.get("item", "")).strip().split("/"), "", ""]
+    return Pick(case_id, answer), sitting
+
+
+def _said(row: Row) -> Said:
+    texts = {name: as_text(row.values.get(name, "")).strip() for name in _FILLED_IN}
+    return Said(**texts | {"verdict": _SPELLINGS.get(texts["verdict"].lower(), "")})

@@ -1,0 +1,123 @@
+"""Charts as inline SVG that takes its colours from the page. No user's text is drawn in one."""
+
+import io
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from regua.results.finished import Finished
+from regua.review.tables import Row
+from regua.wording import dollars
+
+SERIES = 8
+# Matplotlib knows no CSS variables, so each has a stand-in colour until the SVG is written.
+_NAMES = ["muted", "line", *(f"s{index}" for index in range(SERIES))]
+_COLOUR = {name: f"#0100{index:02x}" for index, name in enumerate(_NAMES)}
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "regua",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.edgecolor": _COLOUR["line"],
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": _COLOUR["line"],
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top")},
+    **{f"{axis}tick.color": _COLOUR["muted"] for axis in "xy"},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    "xtick.major.pad": 8,
+}
+_drawing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Price:
+    measure: str
+    """cost; or latency, where no cost is known."""
+    chart: Markup
+    unknown: list[str]
+    """The candidates that it leaves out."""
+
+
+def trend(names: Sequence[str], results: Sequence[Row]) -> Markup | None:
+    """A line for each candidate, the first with its interval. None with only one day."""
+    versions = {row["day"].toordinal(): row["dataset_version"] for row in results}
+    if len(versions) < 2:
+        return None
+    with _axes(7.2) as axes:
+        for index, name in enumerate(names):
+            rows = [row for row in results if row["candidate"] == name]
+            days, colour = [row["day"].toordinal() for row in rows], _series(index)
+            rate, low, high = ([r[key] for r in rows] for key in ("pass_rate", "ci_low", "ci_high"))
+            axes.plot(days, rate, color=colour, lw=1.6, marker="o", ms=3 if len(days) < 40 else 0)
+            if index == 0:
+                axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+        changed = [day for before, day in pairwise(versions) if versions[before] != versions[day]]
+        foot, mark = axes.get_xaxis_transform(), _COLOUR["muted"]
+        axes.plot(changed, [0.02] * len(changed), "^", ms=4, c=mark, transform=foot, clip_on=False)
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        axes.xaxis.set_major_formatter(lambda day, _: f"{date.fromordinal(int(day)):%-d %b}")
+        return _svg(axes, "Pass rate by day")
+
+
+def price(runs: Sequence[Finished]) -> Price | None:
+    """Each candidate's pass rate and interval, against what its run cost."""
+    by_cost = any(run.cost_usd for run in runs)
+    values = [run.cost_usd if by_cost else run.latency_ms for run in runs]
+    if not (known := [value for value in values if value is not None]):
+        return None
+    with _axes(3.9) as axes:
+        for index, (run, value) in enumerate(zip(runs, values, strict=True)):
+            if value is not None:
+                colour = _series(index)
+                axes.plot([value] * 2, [run.ci_low, run.ci_high], color=colour, lw=2, alpha=0.45)
+                axes.plot([value], [run.pass_rate], "o", color=colour, ms=7, clip_on=False)
+        most = max(known) or 1
+        axes.set_xlim(-0.04 * most, 1.12 * most)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_formatter(
+            FuncFormatter(lambda value, _: dollars(value) if by_cost else f"{value:,g} ms")
+        )
+        measure = "cost" if by_cost else "latency"
+        unknown = [run.candidate for run, value in zip(runs, values, strict=True) if value is None]
+        return Price(measure, _svg(axes, f"Pass rate against {measure}"), unknown)
+
+
+def _series(index: int) -> str:
+    return _COLOUR[f"s{index % SERIES}"]
+
+
+@contextmanager
+def _axes(width: float) -> Iterator[Axes]:
+    """Matplotlib's settings are global, so one chart is drawn at a time."""
+    with _drawing, matplotlib.rc_context(_STYLE):
+        yield Figure((width, 2.7)).add_axes((0.5 / width, 0.13, 1 - 0.7 / width, 0.83))
+
+
+def _svg(axes: Axes, label: str) -> Markup:
+    low, high = axes.get_ylim()
+    # On a narrow axis, noise would look like news.
+    axes.set_ylim(max(low - 0.05, -0.02), min(high + 0.05, 1.02))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(text := io.StringIO(), format="svg", transparent=True)
+    drawn = text.getvalue()
+    box = re.findall(r'viewBox="[^"]*"', drawn)[0]
+    body = re.sub(r"font(-family)?: [^;\"]*;?", "", drawn[drawn.index('<g id="figure_1"') :])
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    for name, colour in _COLOUR.items():
+        body = body.replace(colour, f"var(--{name})")
+    return Markup(f'<svg class="chart" role="img" aria-label="{label}" {box}>{body}')

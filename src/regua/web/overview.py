@@ -1,0 +1,144 @@
+"""One day of a suite: its rates, the trend up to it, and what stands against trusting them."""
+
+import time
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from markupsafe import Markup
+
+from regua.decide.daily import gate_of_day
+from regua.decide.gate import Decision
+from regua.decide.health import health_of
+from regua.decide.rules import Rule
+from regua.decide.trust import distrust
+from regua.errors import InputError, ReguaError
+from regua.results.finished import Finished, current_runs
+from regua.results.reading import commonest_problems, details
+from regua.review.memo import remembered
+from regua.review.tables import Row, fetch, runs_of_day
+from regua.store.store import Store
+from regua.store.tables.decisions import COMPARISONS
+from regua.store.tables.runs import RESULTS
+from regua.suite.model import Suite
+from regua.values import digest
+from regua.web import charts
+from regua.web.judges import JudgeRow, judge_rows
+
+TREND = timedelta(days=90)
+# A gate also depends on files that no fingerprint here covers, such as a judge's labels.
+_FRESH_SECONDS = 600
+
+Slices = dict[str, dict[str, Row]]
+"""By value, and then by candidate."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One candidate's."""
+
+    run: Finished
+    result: Row
+    against_baseline: Row | None
+    gate: Decision | None
+    problems: list[tuple[int, str, str]]
+
+
+@dataclass(frozen=True)
+class Overview:
+    standings: list[Standing]
+    """The baseline's first."""
+    slices: dict[str, Slices]
+    synthetic: dict[str, Row]
+    """By candidate, where the headline leaves synthetic cases out."""
+    history: list[Row]
+    trend: Markup | None
+    price: charts.Price | None
+    warnings: list[str]
+    distrusted: list[Rule]
+    judges: list[JudgeRow]
+
+
+def days_run(store: Store, suite: Suite) -> list[str]:
+    """Newest first."""
+    return sorted({file.keys["day"] for file in current_runs(store, suite.name).files})[::-1]
+
+
+def read_overview(store: Store, suite: Suite, day: date | None) -> Overview | None:
+    """None until something has run."""
+    if not (runs := runs_of_day(store, suite, day)):
+        if day:
+            raise InputError(f"{suite.name} has no dev run on {day}. The results view lists days.")
+        return None
+    day, distrusted = runs[0].day, distrust(store, suite)
+    history = _history(store, suite, day)
+    results = {row["run_id"]: row for row in history}
+    compared = {row["run_id"]: row for row in store.select(COMPARISONS, suite.name, day=day).rows()}
+    gates, warnings = remembered(
+        ("decided", suite.name, day),
+        [store.select(RESULTS, suite.name)],
+        (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
+        lambda: _decided(store, suite, runs),
+    )
+    standings = [
+        Standing(
+            run=run,
+            result=results[run.run_id],
+            against_baseline=compared.get(run.run_id),
+            gate=gate,
+            problems=commonest_problems(store, run.run_id, 3) if run.unresolved else [],
+        )
+        for run, gate in zip(runs, gates, strict=True)
+    ]
+    slices = _slices(store, runs)
+    origins, names = slices.pop("origin"), [run.candidate for run in runs]
+    # Production and synthetic rates are not one series.
+    alike = [r for r in history if r["origin"] == runs[0].origin and r["candidate"] in names]
+    return Overview(
+        standings=standings,
+        slices=slices,
+        synthetic=origins.get("synthetic", {}) if len(origins) > 1 else {},
+        history=alike,
+        trend=charts.trend(names, alike),
+        price=charts.price(runs),
+        warnings=warnings,
+        distrusted=distrusted,
+        judges=judge_rows(store, suite),
+    )
+
+
+def _history(store: Store, suite: Suite, day: date) -> list[Row]:
+    first, last = (day - TREND).isoformat(), day.isoformat()
+    files = current_runs(store, suite.name).where(lambda file: first < file.keys["day"] <= last)
+    with store.sql(results=files) as database:
+        return fetch(database, "FROM results ORDER BY day, run_id")
+
+
+def _decided(
+    store: Store, suite: Suite, runs: list[Finished]
+) -> tuple[list[Decision | None], list[str]]:
+    warnings: dict[str, None] = {}
+    for run in runs:
+        found = health_of(store, suite, run)
+        if run is not runs[0]:  # It is said of the suite, and would be said again for each.
+            del found["cases_passable"]
+        warnings |= dict.fromkeys(text for texts in found.values() for text in texts)
+    return [gate_of_day(store, suite, run) for run in runs], list(warnings)
+
+
+def _settings(suite: Suite) -> str:
+    """Changes with suite.yaml, and with the code that it names."""
+    try:
+        code = [suite.checks_fingerprint(), *(c.fingerprint() for c in suite.candidates.values())]
+    except ReguaError as error:
+        code = [str(error)]
+    return digest(repr(suite), code)
+
+
+def _slices(store: Store, runs: list[Finished]) -> dict[str, Slices]:
+    """Within a dimension, the values that the first candidate fails most come first."""
+    found: dict[str, Slices] = {"failure_mode": {}, "check": {}, "origin": {}}
+    for run in runs:
+        for row in sorted(details(store, run.run_id)["slices"], key=lambda row: -row["failed"]):
+            if row["dimension"] in found:
+                found[row["dimension"]].setdefault(row["value"], {})[run.candidate] = row
+    return found

@@ -1,0 +1,99 @@
+"""The routes that only read. None of them opens a held-out case or answer."""
+
+from dataclasses import fields
+from datetime import date
+
+from flask import Blueprint, abort, request
+
+from regua.errors import InputError
+from regua.review.queue import read_queue
+from regua.review.tables import runs_of_day
+from regua.web import history
+from regua.web.comparison import read_comparison, run_names
+from regua.web.grid import Filters, read_grid
+from regua.web.overview import days_run, read_overview
+from regua.web.site import opened, page
+from regua.web.trace import read_trace
+
+pages = Blueprint("reading", __name__)
+
+
+@pages.get("/")
+def overview(name: str) -> str:
+    store, suite = opened(name)
+    return page(
+        "overview.html",
+        suite=suite,
+        overview=read_overview(store, suite, _day()),
+        days=days_run(store, suite),
+        waiting=read_queue(store, suite, 0).counts,
+    )
+
+
+@pages.get("/cases")
+def cases(name: str) -> str:
+    store, suite = opened(name)
+    filters = Filters(**{f.name: request.args.get(f.name, "").strip() for f in fields(Filters)})
+    grid = read_grid(store, suite, _day(), filters, _number("page"))
+    return page("cases.html", grid=grid, filters=filters, day=_day(), days=days_run(store, suite))
+
+
+@pages.get("/cases/<case_id>")
+def trace(name: str, case_id: str) -> str:
+    found = read_trace(*opened(name), case_id, request.args.get("run"), _number("trial"))
+    if found is None:
+        abort(404, f"{name} has no such dev case or run. It may be held out, or purged.")
+    return page("trace.html", trace=found)
+
+
+@pages.get("/compare")
+def compare(name: str) -> str:
+    store, suite = opened(name)
+    today = [run.candidate for run in runs_of_day(store, suite)]
+    base = request.args.get("base") or next(iter(today), "")
+    other = request.args.get("candidate") or next((one for one in today if one != base), "")
+    change = request.args.get("change", "")
+    return page(
+        "compare.html",
+        shown=read_comparison(store, suite, base, other, change, _number("page"))
+        if other
+        else None,
+        names=list(dict.fromkeys(filter(None, [*today, base, other, *run_names(store, suite)]))),
+        base=base,
+        other=other,
+        change=change,
+    )
+
+
+@pages.get("/datasets")
+def datasets(name: str) -> str:
+    store, suite = opened(name)
+    versions = history.versions(store, suite, _number("page"))
+    looks = history.looks(store, suite, _number("looks"))
+    return page("datasets.html", suite=suite, versions=versions, looks=looks)
+
+
+@pages.get("/datasets/<version>")
+def version(name: str, version: str) -> str:
+    asked = request.args
+    shown = history.changes(
+        *opened(name), version, asked.get("since"), asked.get("change", ""), _number("page")
+    )
+    return page("version.html", shown=shown, change=asked.get("change", ""))
+
+
+@pages.get("/experiments")
+def experiments(name: str) -> str:
+    return page("experiments.html", ledger=history.ledger(*opened(name), _number("page")))
+
+
+def _number(key: str) -> int:
+    return request.args.get(key, 1, type=int)
+
+
+def _day() -> date | None:
+    text = request.args.get("day")
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise InputError(f'"{text}" is not a day. Write it as 2026-09-01.') from None
