@@ -62,3 +62,10 @@ def test_limits_spare_what_people_chose(lab):
     sample = set(lab.configure(max_cases=10).cases())
     assert len(sample) == 10
     assert chosen < sample < set(lab.configure(max_cases=15).cases())
+
+
+def test_a_reviewers_label_is_json_only_where_the_sources_labels_are(lab):
+    lab.configure([{"input": "a", "expected": {"n": 1}}, {"input": "b", "expected": "text"}])
+    for case in lab.cases().values():
+        decisions.label(lab.store, lab.suite, case["case_id"], '{"n": 2}', None)
+    assert {k: c["expected_is_json"] for k, c in lab.cases().items()} == {"a": True, "b": False}

@@ -94,6 +94,8 @@ def load_items(
     store: Store, suite: Suite, picks: Sequence[Pick], *, heldout: bool = False
 ) -> dict[Pick, Item]:
     """A pick that names nothing on this side is left out. A held-out item has no answer."""
+    if not picks:
+        return {}
     ids = sorted({pick.case_id for pick in picks})
     wanted = pa.table({"case_id": pa.array(ids, pa.string())})
     tables = published(store, suite, heldout=heldout)
@@ -106,7 +108,8 @@ def load_items(
             _complete(cases[row["case_id"]], row)
             if row["output"] is not None or row["transcript"] is not None:
                 answers[row["case_id"]].append(_logged(row))
-        for row in _answered(store, suite, picks, wanted):
+        of_runs = [p for p in picks if p.answer == ANY_CANDIDATE or _lacks(p, answers[p.case_id])]
+        for row in _answered(store, suite, of_runs, wanted) if of_runs else ():
             answers[row["case_id"]].append(row)
     found = {pick: _choose(pick.answer, answers[pick.case_id]) for pick in picks}
     return {
@@ -114,6 +117,10 @@ def load_items(
         for pick, answer in found.items()
         if answer is not None and cases[pick.case_id]["input"] is not None
     }
+
+
+def _lacks(pick: Pick, logged: list[Row]) -> bool:
+    return pick.answer.startswith("run:") or (pick.answer == ANY_LOGGED and not logged)
 
 
 def _complete(case: Row, row: Row) -> None:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from regua.review.tables import Row, fetch, open_decisions, published
+from regua.review.memo import remembered
+from regua.review.tables import Row, decision_files, fetch, open_decisions, published
+from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -40,6 +42,12 @@ class Opinions:
 def read_opinions(store: Store, suite: Suite) -> Opinions:
     """Of the dev side."""
     cases = published(store, suite, heldout=False)["cases"]
+    files = [cases, *decision_files(store, suite).values()]
+    named = [check.failure_mode for check in suite.checks.values()]
+    return remembered(("opinions", suite.name), files, named, lambda: _read(store, suite, cases))
+
+
+def _read(store: Store, suite: Suite, cases: Selection) -> Opinions:
     with open_decisions(store, suite, cases=cases) as database:
         modes = dict(database.execute(_MODES).fetchall())
         known = {

@@ -100,8 +100,8 @@ def as_given(
     store: Store, suite: Suite, review_id: str, *, heldout: bool = False
 ) -> tuple[Pick, Said] | None:
     """One of this reviewer's reviews, undone or not, so that they can correct it."""
-    query = "FROM all_reviews WHERE review_id = $id AND decided_by = $me AND undone IS NULL"
-    with open_decisions(store, suite, heldout=heldout) as database:
+    query = "FROM reviews WHERE review_id = $id AND decided_by = $me AND undone IS NULL"
+    with store.sql(reviews=store.select(REVIEWS, suite.name, heldout=heldout)) as database:
         for row in fetch(database, query, id=review_id, me=who()):
             texts = {name: row[name] or "" for name in MAX_CHARS}
             return Pick(row["case_id"], row["answer_ref"]), Said(row["verdict"], **texts)

@@ -1,8 +1,7 @@
 """The tables that reviewing reads, on one side of the split."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import date
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 from regua.cases.sides import ledger
 from regua.feedback.stored import open_feedback
 from regua.results.finished import Finished, current_runs, read_finished
+from regua.review.memo import remembered
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, RETIREMENTS, SIDES, STANDING
@@ -21,6 +21,13 @@ from regua.suite.model import Suite
 from regua.versions.published import days_versions
 
 Row = dict[str, Any]
+
+_DECISIONS = {
+    "labels": f"FROM labels {STANDING}",
+    "reviews": f"""SELECT case_id, text_id, decided_by, decided_at, verdict, review_id, submission,
+                          answer_ref, answer_hash FROM reviews {STANDING}""",
+    "retired": "SELECT case_id FROM retirements GROUP BY ALL HAVING arg_max(retired, decided_at)",
+}
 
 
 def fetch(database: duckdb.DuckDBPyConnection, query: str, **values: Any) -> list[Row]:
@@ -40,25 +47,23 @@ def published(store: Store, suite: Suite, *, heldout: bool) -> dict[str, Selecti
     }
 
 
-@contextmanager
+def decision_files(store: Store, suite: Suite, *, heldout: bool = False) -> dict[str, Selection]:
+    tables = (LABELS, REVIEWS, RETIREMENTS)
+    return {table.name: store.select(table, suite.name, heldout=heldout) for table in tables}
+
+
 def open_decisions(
     store: Store, suite: Suite, *, heldout: bool = False, **others: Selection | pa.Table
-) -> Iterator[duckdb.DuckDBPyConnection]:
+) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
     """A database whose `labels` and `reviews` leave out what was undone, with `retired` cases."""
-    stored = {
-        f"all_{table.name}": store.select(table, suite.name, heldout=heldout)
-        for table in (LABELS, REVIEWS, RETIREMENTS)
-    }
-    with store.sql(**stored, **others) as database:
-        database.execute(f"""
-            CREATE TABLE labels AS FROM all_labels {STANDING};
-            CREATE TABLE reviews AS
-            SELECT * EXCLUDE (input, context, metadata, label, output, transcript, outcome)
-            FROM all_reviews {STANDING};
-            CREATE VIEW retired AS
-            SELECT case_id FROM all_retirements
-            GROUP BY case_id HAVING arg_max(retired, decided_at)""")
-        yield database
+    files = decision_files(store, suite, heldout=heldout)
+
+    def read() -> dict[str, pa.Table]:
+        with store.sql(**files) as database:
+            return {name: database.sql(sql).to_arrow_table() for name, sql in _DECISIONS.items()}
+
+    decided = remembered(("decisions", suite.name, heldout), files.values(), None, read)
+    return store.sql(**decided, **others)
 
 
 def can_read_feedback(store: Store, suite: Suite) -> bool:

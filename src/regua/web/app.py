@@ -36,7 +36,7 @@ def create_app(site: Site, access: Access) -> Flask:
         access.refuse_strangers(request)
         name = access.visitor(request)
         visitor.set(name)
-        g.admitted = name is not None
+        g.admitted, g.store = name is not None, site.borrow()
         if g.admitted or request.endpoint in ("static", "sign_in"):
             return None
         return page("sign_in.html", error=None, name="", then=request.full_path), 401
@@ -44,6 +44,8 @@ def create_app(site: Site, access: Access) -> Flask:
     @app.teardown_request
     def leave(_: BaseException | None) -> None:
         visitor.set(None)
+        if store := g.pop("store", None):
+            site.give_back(store)
 
     @app.after_request
     def protect(response: Response) -> Response:
@@ -70,7 +72,7 @@ def create_app(site: Site, access: Access) -> Flask:
         suites, broken = site.project.suites()
         if len(suites) == 1 and not broken:
             return redirect(url_for("reading.overview", name=suites[0].name))
-        rows = [(suite, next(iter(runs_of_day(site.store, suite)), None)) for suite in suites]
+        rows = [(suite, next(iter(runs_of_day(g.store, suite)), None)) for suite in suites]
         return page("suites.html", suites=rows, broken=broken)
 
     @app.errorhandler(Exception)

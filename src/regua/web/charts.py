@@ -61,7 +61,7 @@ def trend(names: Sequence[str], results: Sequence[Row]) -> Markup | None:
             rows = [row for row in results if row["candidate"] == name]
             days, colour = [row["day"].toordinal() for row in rows], _series(index)
             rate, low, high = ([r[key] for r in rows] for key in ("pass_rate", "ci_low", "ci_high"))
-            axes.plot(days, rate, color=colour, lw=1.6, marker="o", ms=3 if len(days) < 40 else 0)
+            axes.plot(days, rate, color=colour, lw=1.6, marker="o", ms=3 if len(days) < 40 else 2)
             if index == 0:
                 axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
         changed = [day for before, day in pairwise(versions) if versions[before] != versions[day]]

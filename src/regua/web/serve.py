@@ -41,4 +41,4 @@ def serve(
         ready(f"http://{name}:{listener.getsockname()[1]}/")
         server.run()
     finally:
-        site.close()
+        site.flush()

@@ -22,33 +22,39 @@ _CATALOG_DELAY = 5.0
 class Site:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._of_thread = threading.local()
-        self._timing = threading.Lock()
+        # A Store serves one thread at a time. They are kept here and not by their threads, since
+        # DuckDB aborts the process if a daemon thread is closing it when Python exits.
+        self._idle = [Store(project.store_location)]
+        self._timing, self._refreshing = threading.Lock(), threading.Lock()
         self._timer: threading.Timer | None = None
-        _ = self.store  # A store that cannot be opened stops the command, not each page.
 
-    @property
-    def store(self) -> Store:
-        """Each thread has its own."""
-        if not hasattr(self._of_thread, "store"):
-            self._of_thread.store = Store(self.project.store_location)
-        store: Store = self._of_thread.store
-        return store
+    def borrow(self) -> Store:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Store(self.project.store_location)
+
+    def give_back(self, store: Store) -> None:
+        self._idle.append(store)
 
     def changed(self) -> None:
         """Analysts' catalogs follow within seconds, without slowing each key press."""
         with self._timing:
             if self._timer is None:
-                self._timer = threading.Timer(_CATALOG_DELAY, self.close)
+                self._timer = threading.Timer(_CATALOG_DELAY, self.flush)
                 self._timer.start()
 
-    def close(self) -> None:
-        with self._timing:
-            timer, self._timer = self._timer, None
-        if timer:
+    def flush(self) -> None:
+        """Returns once the catalogs have every change."""
+        with self._refreshing:
+            with self._timing:
+                timer, self._timer = self._timer, None
+            if timer is None:
+                return
             timer.cancel()
             try:
-                refresh_catalogs(self.store)
+                refresh_catalogs(store := self.borrow())
+                self.give_back(store)
             except (OSError, duckdb.Error) as error:
                 logging.getLogger(__name__).warning(
                     "Reviews are stored, but a catalog lacks them until the next run: %s", error
@@ -65,7 +71,7 @@ def opened(name: str) -> tuple[Store, Suite]:
     if name not in (names := site().project.suite_names()):
         abort(404, f'There is no suite "{name}". {suggest(name, names)}')
     g.suite = name
-    return site().store, site().project.suite(name)
+    return g.store, site().project.suite(name)
 
 
 def page(template: str, **values: Any) -> str:

@@ -24,7 +24,9 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("click", (event) => {
   const mode = event.target.closest("[data-mode]");
   const field = document.querySelector("[name=failure_mode]");
-  if (mode && field) field.value = mode.dataset.mode;
+  if (!mode || !field) return;
+  field.value = mode.dataset.mode;
+  field.scrollIntoView({ block: "nearest" });
 });
 
 document.addEventListener("submit", () => (isSent = true));

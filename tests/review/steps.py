@@ -1,0 +1,46 @@
+"""Reviewing through the core, as one person or another."""
+
+import uuid
+from contextlib import contextmanager
+
+from regua.review import record
+from regua.review.items import load_items
+from regua.review.opinions import read_opinions
+from regua.review.queue import read_queue
+from regua.who import visitor
+
+
+@contextmanager
+def signed(name):
+    token = visitor.set(name)
+    try:
+        yield
+    finally:
+        visitor.reset(token)
+
+
+def queued(lab, by="ana", **options):
+    """Each waiting item by its input, in order, with its group."""
+    store, suite = lab.store, lab.suite
+    with signed(by):
+        entries = read_queue(store, suite, 100, **options).entries
+    items = load_items(store, suite, [entry.pick for entry in entries], **options)
+    return {items[entry.pick].input: (entry.group, items[entry.pick]) for entry in entries}
+
+
+def review(lab, item, verdict, by="ana", store=None, **texts):
+    store, suite = store or lab.store, lab.suite
+    with signed(by):
+        modes = read_opinions(store, suite).modes
+        row = record.review_of(suite, item, record.Said(verdict, **texts), uuid.uuid4().hex, modes)
+        record.record(store, suite, [row])
+    return row["review_id"]
+
+
+def undo(lab, review_id, by="ana"):
+    with signed(by):
+        record.undo(lab.store, lab.suite, review_id)
+
+
+def complaint(text, **columns):
+    return {"input": text, "output": "wrong", "rating": "down"} | columns

@@ -1,0 +1,55 @@
+import csv
+import zipfile
+
+import openpyxl
+import pytest
+
+from tests.review.steps import complaint
+from tests.support.lab import EQUALS, numbered
+
+TEXTS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "bell\x07 " + "long " * 8000]
+
+
+@pytest.fixture
+def book(lab):
+    lab.configure([*numbered(1), *(complaint(t, output="=2+2") for t in TEXTS)], checks=EQUALS)
+    lab.build()
+    lab.regua("review", "export", "demo", "-o", lab.root / "queue.xlsx")
+    return lab.root / "queue.xlsx"
+
+
+def fill(book, *rows):
+    workbook = openpyxl.load_workbook(book)
+    header = [cell.value for cell in workbook.active[1]]
+    for number, row in enumerate(rows, start=2):
+        for name, value in row.items():
+            workbook.active.cell(number, header.index(name) + 1, value)
+    workbook.save(book)
+    return list(workbook.active.values)
+
+
+def test_no_cell_is_a_formula_and_nothing_is_overwritten(lab, book):
+    assert b"<f>" not in zipfile.ZipFile(book).read("xl/worksheets/sheet1.xml")
+    cells = [cell for row in fill(book) for cell in row if cell]
+    assert "'=1+1" in cells
+    assert not [cell for cell in cells if cell[0] in "=+@" or len(cell) > 32_767]
+    assert "may hold verdicts" in lab.regua("review", "export", "demo", "-o", book, expect=2).text
+
+
+def test_verdicts_come_back_once_even_from_a_resorted_csv(lab, book):
+    header, *rows = fill(book, {"verdict": "Fail ", "expected": "007"}, {"verdict": True})
+    imported = lab.regua("review", "import", "demo", book, "--json").json
+    assert imported == {"recorded": 2, "repeated": 0, "blank": 3}
+    assert sorted(case["expected"] for case in lab.cases().values()) == ["007", "=2+2", "yes"]
+    with (saved := book.with_suffix(".csv")).open("w", newline="") as stream:
+        csv.writer(stream, delimiter=";").writerows([["Our review"], header, *rows[::-1]])
+    assert lab.regua("review", "import", "demo", saved, "--json").json["repeated"] == 2
+
+
+def test_each_wrong_row_is_named_and_nothing_is_imported(lab, book):
+    wrong = [{"note": "hm"}, {"verdict": "fail"}, {"verdict": "pass", "item": "c_1"}]
+    fill(book, {"verdict": "pass"}, *wrong)
+    text = lab.regua("review", "import", "demo", book, expect=2).text
+    for message in (":3: The verdict must be", ":4: This case has no label", ":5: Its item is not"):
+        assert message in text
+    assert lab.sql("FROM reviews") == []
