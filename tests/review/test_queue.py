@@ -37,6 +37,7 @@ def test_a_skip_is_one_reviewers_and_lasts_a_week(lab, days_ago):
     lab.configure([complaint("hi")]).build()
     review(lab, queued(lab)["hi"][1], "skip")
     assert (list(queued(lab)), list(queued(lab, "bo"))) == ([], ["hi"])
+    assert "wrong" not in lab.stored_text(heldout=False)
     days_ago(-8)
     assert list(queued(lab)) == ["hi"]
 

@@ -49,6 +49,8 @@ def test_a_draft_is_kept_or_dropped(lab):
     lab.configure(numbered(1), sources=sources).build()
     drafts = queued(lab)
     review(lab, drafts[sentence(1)][1], "pass")
+    with pytest.raises(InputError, match="would drop it and its label"):
+        review(lab, drafts[sentence(2)][1], "fail", expected="no")
     dropped = review(lab, drafts[sentence(2)][1], "fail", note="nonsense")
     assert set(lab.cases()) == {sentence(0), sentence(1)}
     assert lab.sql("SELECT reason FROM retirements") == [("nonsense",)]

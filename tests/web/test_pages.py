@@ -1,11 +1,12 @@
 import html
 import re
+import threading
 
 import pytest
 
 from regua.decide import experiments
 from regua.decide.daily import refresh_comparisons
-from regua.web import paging, trace
+from regua.web import overview, paging, reading, trace
 from regua.web.comparison import text_difference
 from regua.web.report import render_report
 from tests.support.lab import Lab, day, number_of, numbered, sentence
@@ -33,7 +34,14 @@ def listed(response):
     return [n for n in range(31) if sentence(n) in response.text]
 
 
-def test_the_overview_has_the_stored_numbers_and_errors_beside_failures(shop):
+def test_the_overview_has_the_stored_numbers_and_errors_beside_failures(shop, monkeypatch):
+    slow, decide = threading.Event(), overview._decide
+    monkeypatch.setattr(overview, "_decide", lambda *given: slow.wait(60) and decide(*given))
+    monkeypatch.setattr(overview, "_FRESH_SECONDS", 10**12)
+    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0)
+    assert re.search("60.0%.*still being worked out", words(shop.get(HOME)))
+    slow.set()
+    monkeypatch.setattr(reading, "PATIENCE_SECONDS", None)
     page = shop.get(HOME)
     text, result = words(page), shop.runs["old"]
     interval = f"{result['ci_low'] * 100:.1f}–{result['ci_high'] * 100:.1f}%"

@@ -28,3 +28,8 @@ def remembered(
         if len(_kept) > _MOST:
             del _kept[next(iter(_kept))]
     return cast(T, value)
+
+
+def forget(name: Hashable) -> None:
+    with _changing:
+        _kept.pop(name, None)

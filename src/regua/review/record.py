@@ -22,8 +22,8 @@ VERDICTS = ("pass", "fail", "skip")
 MAX_CHARS = {"expected": 20_000, "failure_mode": 100, "note": 2_000}
 _OF_A_CASE = {"pass": "keep", "fail": "drop", "skip": "skip"}
 _MOST_FILES = 24
-_SHOWN = ("case_id", "text_id", "input", "context", "metadata", "answer_ref", "answer_hash")
-_SHOWN_ANSWER = ("answered_by", "output", "transcript", "outcome")
+_NAMED = ("case_id", "text_id", "answered_by", "answer_ref", "answer_hash")
+_COPIED = ("input", "context", "metadata", "output", "transcript", "outcome")
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,17 @@ def review_of(suite: Suite, item: Item, said: Said, sitting: str, modes: Iterabl
     verdict = said.verdict if item.has_answer else _OF_A_CASE[said.verdict]
     if verdict == "skip" and (texts["expected"] or mode):
         raise InputError("A skip keeps no label. Choose pass or fail, or clear what you entered.")
+    if verdict == "drop" and (texts["expected"] or mode):
+        raise InputError(
+            "This case has no answer to fail, so fail would drop it and its label. "
+            "To keep them, choose pass."
+        )
     if verdict not in ("skip", "drop"):
         _settle(suite, item, verdict, texts)
-    label = texts["expected"] or item.label
-    shown = {name: getattr(item, name) for name in (*_SHOWN, *_SHOWN_ANSWER)}
+    # Retention spares only labelled cases, so a skip must not keep a copy of anyone's text.
+    is_judged = verdict in ("pass", "fail")
+    label = (texts["expected"] or item.label) if is_judged else None
+    shown = {name: getattr(item, name) for name in _NAMED + _COPIED * is_judged}
     return (shown | texts | _signature()) | {
         "verdict": verdict,
         "label": label,

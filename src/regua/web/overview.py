@@ -1,6 +1,7 @@
 """One day of a suite: its rates, the trend up to it, and what stands against trusting them."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -14,7 +15,7 @@ from regua.decide.trust import distrust
 from regua.errors import InputError, ReguaError
 from regua.results.finished import Finished, current_runs
 from regua.results.reading import commonest_problems, details
-from regua.review.memo import remembered
+from regua.review.memo import forget, remembered
 from regua.review.tables import Row, fetch, runs_of_day
 from regua.store.store import Store
 from regua.store.tables.decisions import COMPARISONS
@@ -26,8 +27,11 @@ from regua.web.judges import JudgeRow, judge_rows
 
 TREND = timedelta(days=90)
 # A gate also depends on files that no fingerprint here covers, such as a judge's labels.
-_FRESH_SECONDS = 600
+_FRESH_SECONDS = 3600
+_deciding = ThreadPoolExecutor(2)
 
+Decided = tuple[list[Decision | None], list[str]]
+"""Each run's gate, and the warnings of them all."""
 Slices = dict[str, dict[str, Row]]
 """By value, and then by candidate."""
 
@@ -53,6 +57,8 @@ class Overview:
     history: list[Row]
     trend: Markup | None
     price: charts.Price | None
+    is_decided: bool
+    """False while the gates and the warnings are still being worked out."""
     warnings: list[str]
     distrusted: list[Rule]
     judges: list[JudgeRow]
@@ -63,8 +69,10 @@ def days_run(store: Store, suite: Suite) -> list[str]:
     return sorted({file.keys["day"] for file in current_runs(store, suite.name).files})[::-1]
 
 
-def read_overview(store: Store, suite: Suite, day: date | None) -> Overview | None:
-    """None until something has run."""
+def read_overview(
+    store: Store, suite: Suite, day: date | None, patience: float | None = None
+) -> Overview | None:
+    """None until something has run. It waits `patience` seconds for the gates, or until done."""
     if not (runs := runs_of_day(store, suite, day)):
         if day:
             raise InputError(f"{suite.name} has no dev run on {day}. The results view lists days.")
@@ -73,12 +81,8 @@ def read_overview(store: Store, suite: Suite, day: date | None) -> Overview | No
     history = _history(store, suite, day)
     results = {row["run_id"]: row for row in history}
     compared = {row["run_id"]: row for row in store.select(COMPARISONS, suite.name, day=day).rows()}
-    gates, warnings = remembered(
-        ("decided", suite.name, day),
-        [store.select(RESULTS, suite.name)],
-        (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
-        lambda: _decided(store, suite, runs),
-    )
+    decided = _decisions(store, suite, runs, distrusted, patience)
+    gates, warnings = decided or ([None] * len(runs), [])
     standings = [
         Standing(
             run=run,
@@ -100,6 +104,7 @@ def read_overview(store: Store, suite: Suite, day: date | None) -> Overview | No
         history=alike,
         trend=charts.trend(names, alike),
         price=charts.price(runs),
+        is_decided=decided is not None,
         warnings=warnings,
         distrusted=distrusted,
         judges=judge_rows(store, suite),
@@ -113,9 +118,25 @@ def _history(store: Store, suite: Suite, day: date) -> list[Row]:
         return fetch(database, "FROM results ORDER BY day, run_id")
 
 
-def _decided(
-    store: Store, suite: Suite, runs: list[Finished]
-) -> tuple[list[Decision | None], list[str]]:
+def _decisions(
+    store: Store, suite: Suite, runs: list[Finished], distrusted: list[Rule], patience: float | None
+) -> Decided | None:
+    """They read every case of several runs, which on a large suite outlasts a reader's patience."""
+    name = ("decided", suite.name, runs[0].day)
+    work = remembered(
+        name,
+        [store.select(RESULTS, suite.name)],
+        (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
+        lambda: _deciding.submit(lambda: _decide(Store(store.root), suite, runs)),
+    )
+    if not wait([work], patience).done:
+        return None
+    if work.exception():
+        forget(name)
+    return work.result()
+
+
+def _decide(store: Store, suite: Suite, runs: list[Finished]) -> Decided:
     warnings: dict[str, None] = {}
     for run in runs:
         found = health_of(store, suite, run)

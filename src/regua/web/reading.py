@@ -15,6 +15,8 @@ from regua.web.overview import days_run, read_overview
 from regua.web.site import opened, page
 from regua.web.trace import read_trace
 
+PATIENCE_SECONDS = 2.0
+
 pages = Blueprint("reading", __name__)
 
 
@@ -24,7 +26,7 @@ def overview(name: str) -> str:
     return page(
         "overview.html",
         suite=suite,
-        overview=read_overview(store, suite, _day()),
+        overview=read_overview(store, suite, _day(), PATIENCE_SECONDS),
         days=days_run(store, suite),
         waiting=read_queue(store, suite, 0).counts,
     )

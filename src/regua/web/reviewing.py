@@ -84,6 +84,10 @@ def _handle(store: Store, suite: Suite, *, heldout: bool) -> ResponseReturnValue
         pick, said = record.as_given(store, suite, again, heldout=heldout) or (pick, said)
     queue = read_queue(store, suite, _SPARE_ENTRIES, group, heldout=heldout)
     picks = [pick] if pick else [entry.pick for entry in queue.entries]
+    # The source may since have edited the answer that two reviewers disagreed on.
+    picks += [
+        Pick(e.case_id, ANY_LOGGED) for e in queue.entries if e.group == "disputed" and not pick
+    ]
     item = next(iter(load_items(store, suite, picks, heldout=heldout).values()), None)
     if pick and not item and not error:
         abort(404, "There is no such case and answer to review here.")

@@ -55,17 +55,16 @@ def read_trace(
             id=case_id,
             runs=[*(one.run_id for one in runs), ""],
         )
+    is_blind = not (trials and judge_names(suite))
     if run and cases and responses:
         item = _as_run(cases[0], responses[0])
-        is_judged = any(score["check_name"] in judge_names(suite) for score in scores)
-        can_review = bool(current) and not is_judged and responses[0]["error"] is None
+        can_review = bool(current) and is_blind and responses[0]["error"] is None
         return Trace(item, run, responses[0], scores, trials, has_logged, can_review)
     if current is None or named:
         return None
     unanswered = replace(current, answer_ref=NO_ANSWER, output=None, transcript=None, outcome=None)
-    return Trace(
-        current if has_logged else unanswered, None, None, [], trials, has_logged, has_logged
-    )
+    item = current if has_logged else unanswered
+    return Trace(item, None, None, [], trials, has_logged, has_logged and is_blind)
 
 
 def _as_run(case: Row, response: Row) -> Item:
