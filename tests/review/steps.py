@@ -1,13 +1,17 @@
 """Reviewing through the core, as one person or another."""
 
+import shutil
 import uuid
 from contextlib import contextmanager
+
+import pytest
 
 from regua.review import record
 from regua.review.items import load_items
 from regua.review.opinions import read_opinions
 from regua.review.queue import read_queue
 from regua.who import visitor
+from tests.support.lab import Lab
 
 
 @contextmanager
@@ -44,3 +48,23 @@ def undo(lab, review_id, by="ana"):
 
 def complaint(text, **columns):
     return {"input": text, "output": "wrong", "rating": "down"} | columns
+
+
+def stored(lab, table, column):
+    """Quicker than opening every view."""
+    return [row[column] for row in lab.store.select(table).rows([column])]
+
+
+def built_once(prepare):
+    """A fixture that gives each test's `lab` a copy of one built project."""
+
+    @pytest.fixture
+    def copy(lab, tmp_path_factory):
+        if not built:
+            built.append(prepare(Lab(tmp_path_factory.mktemp("built"))))
+            built[0].build()
+        shutil.copytree(built[0].root, lab.root)
+        lab.settings = built[0].settings
+
+    built = []
+    return copy

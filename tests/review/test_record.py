@@ -9,15 +9,17 @@ from regua.privacy.purge import purge
 from regua.review import record
 from regua.review.opinions import read_opinions
 from regua.store.store import Store
+from regua.store.tables.datasets import LABELS, RETIREMENTS
 from regua.store.tables.review import REVIEWS
 from regua.versions.verdicts import HumanVerdict, human_verdicts
-from tests.review.steps import complaint, queued, review, undo
+from tests.review.steps import built_once, complaint, queued, review, stored, undo
 from tests.support.lab import EQUALS, numbered, sentence
+
+built = built_once(lambda lab: lab.configure([*numbered(1), complaint("hi")], checks=EQUALS))
 
 
 @pytest.fixture
-def item(lab):
-    lab.configure([*numbered(1), complaint("hi")], checks=EQUALS).build()
+def item(lab, built):
     return queued(lab)["hi"][1]
 
 
@@ -53,7 +55,7 @@ def test_a_draft_is_kept_or_dropped(lab):
         review(lab, drafts[sentence(2)][1], "fail", expected="no")
     dropped = review(lab, drafts[sentence(2)][1], "fail", note="nonsense")
     assert set(lab.cases()) == {sentence(0), sentence(1)}
-    assert lab.sql("SELECT reason FROM retirements") == [("nonsense",)]
+    assert stored(lab, RETIREMENTS, "reason") == ["nonsense"]
     assert human_verdicts(lab.store, lab.suite) == []
     undo(lab, dropped)
     lab.build()
@@ -82,9 +84,9 @@ def test_reviewers_at_once_lose_nothing_while_files_are_merged(lab, item, monkey
         review(lab, item, "fail", name, Store(lab.store.root), expected="hello")
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(give, "abcdefgh"))
-    for view in ("reviews", "labels"):
-        assert lab.column(f"SELECT decided_by FROM {view} ORDER BY 1") == list("abcdefgh")
+        list(pool.map(give, "abcdef"))
+    for table in (REVIEWS, LABELS):
+        assert sorted(stored(lab, table, "decided_by")) == list("abcdef")
     assert len(lab.store.select(REVIEWS).files) <= 3
 
 

@@ -4,16 +4,19 @@ import zipfile
 import openpyxl
 import pytest
 
-from tests.review.steps import complaint
+from regua.store.tables.review import REVIEWS
+from tests.review.steps import built_once, complaint
 from tests.support.lab import EQUALS, numbered
 
 TEXTS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "bell\x07 " + "long " * 8000]
 
 
+ROWS = [*numbered(1), *(complaint(text, output="=2+2") for text in TEXTS)]
+built = built_once(lambda lab: lab.configure(ROWS, checks=EQUALS))
+
+
 @pytest.fixture
-def book(lab):
-    lab.configure([*numbered(1), *(complaint(t, output="=2+2") for t in TEXTS)], checks=EQUALS)
-    lab.build()
+def book(lab, built):
     lab.regua("review", "export", "demo", "-o", lab.root / "queue.xlsx")
     return lab.root / "queue.xlsx"
 
@@ -52,4 +55,4 @@ def test_each_wrong_row_is_named_and_nothing_is_imported(lab, book):
     text = lab.regua("review", "import", "demo", book, expect=2).text
     for message in (":3: The verdict must be", ":4: This case has no label", ":5: Its item is not"):
         assert message in text
-    assert lab.sql("FROM reviews") == []
+    assert not lab.store.select(REVIEWS)

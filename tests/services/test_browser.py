@@ -1,7 +1,6 @@
 import json
 import re
 import subprocess
-from contextlib import contextmanager
 
 import duckdb
 import pytest
@@ -9,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.lab import sentence
 from tests.support.needs import REPOSITORY, program
-from tests.web.shop import MARKUP, stock
+from tests.web.shop import MARKUP, stock, viewing
 
 pytestmark = pytest.mark.service
 expect.set_options(timeout=30_000)
@@ -36,16 +35,6 @@ def page():
         yield page
         browser.close()
     assert faults == []
-
-
-@contextmanager
-def viewing(lab):
-    with lab.start("view", "--port", 0, "--no-browser", stdout=subprocess.PIPE) as server:
-        try:
-            yield re.search(r"http://\S+", server.stdout.readline())[0]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
 
 
 def run_pipeline(lab):

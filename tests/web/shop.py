@@ -2,6 +2,8 @@
 
 import html
 import re
+import subprocess
+from contextlib import contextmanager
 
 from regua.suite.project import Project
 from regua.web.access import Access
@@ -60,10 +62,20 @@ def stock(lab):
     return lab
 
 
-def client_of(lab, **access):
+def client_of(lab):
     site = Site(Project(lab.root))
     site.changed = lambda: None  # Its timer would outlive the test.
-    return create_app(site, Access(**access)).test_client()
+    return create_app(site, Access()).test_client()
+
+
+@contextmanager
+def viewing(lab, *flags):
+    with lab.start("view", "--port", 0, "--no-browser", *flags, stdout=subprocess.PIPE) as server:
+        try:
+            yield re.search(r"http://\S+", server.stdout.readline())[0]
+        finally:
+            server.terminate()
+    assert server.returncode == 0
 
 
 def words(response):

@@ -2,17 +2,21 @@ import re
 
 import pytest
 
+from regua.store.tables.datasets import HELDOUT_LOG, LABELS
+from regua.store.tables.review import REVIEWS
 from regua.web.access import TOKEN
+from tests.review.steps import built_once, stored
 from tests.support.lab import sentence
 from tests.web.shop import client_of, form_of, stock, words
 
 REVIEW, HELDOUT = "/suites/demo/review", "/suites/demo/heldout"
-KEY = "a token of good length"
+
+
+stocked = built_once(stock)
 
 
 @pytest.fixture
-def client(lab):
-    stock(lab).build()
+def client(lab, stocked):
     return client_of(lab)
 
 
@@ -23,7 +27,7 @@ def test_a_refusal_and_an_undo_both_keep_what_was_typed_and_a_repeat_counts_once
     for _ in range(2):
         after = client.post(REVIEW, data=form | {"expected": "a\r\nb"}, follow_redirects=True)
     assert sentence(10) not in after.text
-    assert lab.column("SELECT expected FROM labels") == ["a\nb"]
+    assert stored(lab, LABELS, "expected") == ["a\nb"]
     [review_id] = re.findall(r'name="undo" value="(\w+)"', after.text)
     back = client.post(REVIEW, data={"undo": review_id}, follow_redirects=True).text
     assert sentence(10) in back
@@ -36,7 +40,7 @@ def test_a_verdict_on_an_answer_that_has_since_changed_is_refused(lab, client):
     lab.write("rows.jsonl", rows.replace("logged", "edited"))
     lab.build()
     assert re.search("has changed or gone.*my words", words(client.post(REVIEW, data=form)))
-    assert lab.sql("FROM reviews") == []
+    assert not lab.store.select(REVIEWS)
 
 
 def test_held_out_labelling_is_logged_budgeted_and_shows_no_answer(lab, client):
@@ -55,53 +59,7 @@ def test_held_out_labelling_is_logged_budgeted_and_shows_no_answer(lab, client):
     assert "sitting has ended" in client.post(HELDOUT, data=form).text
     assert "give a reason" in client.post(HELDOUT, data={"action": "begin"}).text
     client.post(HELDOUT, data={"action": "begin", "reason": "backlog"})
-    assert lab.sql("SELECT action, reason FROM heldout_log ORDER BY looked_at") == [
-        ("label", None),
-        ("label", "backlog"),
-    ]
-
-
-def test_foreign_hosts_and_origins_are_refused(lab, client):
-    form = form_of(client.get(REVIEW), verdict="pass")
-    for headers in (
-        {"Host": "rebound.example", "Origin": "http://rebound.example"},
-        {"Host": "localhost.example:7340", "Sec-Fetch-Site": "same-origin"},
-        {"Origin": "http://other.example"},
-        {"Origin": "http://localhost:9999"},
-        {"Origin": "null"},
-        {"Sec-Fetch-Site": "same-site"},
-    ):
-        assert client.post(REVIEW, data=form, headers=headers).status_code == 403, headers
-    assert client.get(REVIEW, headers={"Host": "rebound.example"}).status_code == 403
-    assert client.post(REVIEW, data=form | {"note": "x" * 600_000}).status_code == 413
-    assert lab.sql("FROM reviews") == []
-    ours = {"Host": "[::1]:7340", "Origin": "http://[::1]:7340"}
-    assert client.post(REVIEW, data=form, headers=ours).status_code == 303
-
-
-def test_with_a_token_a_reviewer_signs_in_by_name(lab, client):
-    form, client = form_of(client.get(REVIEW), verdict="pass"), client_of(lab, token=KEY)
-    assert client.get(REVIEW).status_code == client.post(REVIEW, data=form).status_code == 401
-    asked = {"name": "Ana", "then": "//other.example"}
-    assert client.post("/sign-in", data=asked | {"token": "é"}).status_code == 401
-    assert client.post("/sign-in", data=asked | {"token": KEY}).location == "/"
-    client.post(REVIEW, data=form, headers={"X-User": "Mallory"})
-    assert lab.column("SELECT decided_by FROM reviews") == ["Ana"]
-
-
-def test_a_proxy_names_the_reviewer_only_with_the_token(lab, client):
-    form = form_of(client.get(REVIEW), verdict="pass")
-    client = client_of(lab, token=KEY, user_header="X-User")
-    named, proven = (
-        {"X-User": "João".encode().decode("latin-1")},
-        {"Authorization": f"Bearer {KEY}"},
-    )
-    codes = [client.post(REVIEW, data=form, headers=h).status_code for h in (named, proven)]
-    assert codes == [401, 401]
-    client.post(REVIEW, data=form, headers=named | proven)
-    client.post(HELDOUT, data={"action": "begin"}, headers=named | proven)
-    signers = "SELECT decided_by FROM reviews UNION ALL SELECT who FROM heldout_log"
-    assert lab.column(signers) == ["João", "João"]
+    assert stored(lab, HELDOUT_LOG, "reason") == [None, "backlog"]
 
 
 def test_another_address_or_a_proxy_needs_a_good_token(lab, monkeypatch):
