@@ -28,6 +28,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.overhead
+	$(BIN)/python -m benchmarks.pages
 
 $(INSTALLED): pyproject.toml | $(UV)
 	$(UV) sync --python $(PYTHON)

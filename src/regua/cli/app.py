@@ -22,8 +22,10 @@ from regua.cli import (
     judging,
     project,
     prove,
+    review,
     run,
     sql,
+    view,
 )
 from regua.cli.options import ProjectOption
 from regua.cli.output import warn
@@ -54,6 +56,9 @@ app.command()(judging.calibrate)
 app.command()(judging.prefer)
 app.add_typer(experiment.app, name="experiment")
 app.add_typer(importing.app, name="import")
+app.add_typer(review.app, name="review")
+app.command()(view.view)
+app.command()(view.report)
 app.command()(project.serve)
 
 

@@ -19,6 +19,7 @@ from regua.store.store import Store
 from regua.store.tables import every_table
 from regua.store.tables.datasets import AWAITING_REVIEW
 from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT, TURNS
+from regua.store.tables.review import REVIEWS
 from regua.store.tables.runs import RESPONSES, SCORES, SLICES
 from regua.suite.model import Suite
 from regua.who import who
@@ -85,7 +86,7 @@ def _is_theirs(
         own = found.in_versions.get(file.keys.get("dataset_version", ""), set())
         # These may quote what production answered to this person, or their row's metadata.
         is_a_judges = file.keys.get("purpose", ANSWERING) != ANSWERING
-        quotes_rows = is_a_judges or table in (SCORES, AWAITING_REVIEW)
+        quotes_rows = is_a_judges or table in (SCORES, AWAITING_REVIEW, REVIEWS)
         signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
         if table is RESPONSES:
             signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))

@@ -7,7 +7,7 @@ from functools import cached_property
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.selection import Selection, quoted
-from regua.store.tables import datasets, decisions, feedback, runs
+from regua.store.tables import datasets, decisions, feedback, review, runs
 
 
 class Visible:
@@ -164,7 +164,18 @@ VIEWS = [
         datasets.AWAITING_REVIEW,
         "One row is a case that the last day's version leaves out until it is labelled.",
     ),
-    View("labels", datasets.LABELS, "One row is a reviewer's label. A case's latest counts."),
+    View(
+        "labels",
+        datasets.LABELS,
+        "One row is a reviewer's label that was not undone. A case's latest counts.",
+        query="FROM {rows} " + datasets.STANDING,
+    ),
+    View(
+        "reviews",
+        review.REVIEWS,
+        "One row is a reviewer's latest verdict on an answer, or on a case that has none.",
+        query="FROM (FROM {rows} " + f"{datasets.STANDING}) {review.LATEST_VERDICT}",
+    ),
     View("retirements", datasets.RETIREMENTS, "One row is a case being retired or brought back."),
     *(
         View(
