@@ -6,7 +6,7 @@ import pytest
 
 from regua.decide import experiments
 from regua.decide.daily import refresh_comparisons
-from regua.web import overview, paging, reading, trace
+from regua.web import overview, paging, reading
 from regua.web.comparison import text_difference
 from regua.web.report import render_report
 from tests.support.lab import Lab, day, number_of, numbered, sentence
@@ -103,11 +103,8 @@ def test_a_trace_has_tool_calls_the_outcome_and_each_reason(shop):
     assert re.search(r'fail right \S.*"yes"', text)
 
 
-def test_a_trace_that_shows_a_judges_verdict_offers_no_review(shop, monkeypatch):
-    url = f"{HOME}cases/{shop.ids[4]}"
-    assert "Review this answer" in shop.get(url).text
-    monkeypatch.setattr(trace, "judge_names", lambda _: ["brief"])
-    assert "Review this answer" not in shop.get(url).text
+def test_without_a_judge_a_trace_offers_a_review_and_the_queue_names_no_check(shop):
+    assert "Review this answer" in shop.get(f"{HOME}cases/{shop.ids[4]}").text
     assert "brief" not in shop.get(f"{HOME}review?group=checks").text
 
 

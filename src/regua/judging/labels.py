@@ -7,12 +7,13 @@ from regua.checks.base import Check, Labels, Trial
 from regua.errors import InputError
 from regua.feedback.keys import case_id
 from regua.files.reader import require_files
-from regua.files.rows import BadValueError, Columns, Reject
+from regua.files.rows import BadValueError, Columns, Reject, fold
 from regua.sources.ratings import read_rating
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.values import as_input, as_structure, as_text, digest
 from regua.versions.published import StoredCases, days_versions, expected_of
+from regua.versions.verdicts import human_verdicts
 
 _WORDS = {"pass": True, "passed": True, "1": True, "fail": False, "failed": False, "0": False}
 
@@ -110,6 +111,12 @@ def gather_labels(store: Store, suite: Suite, check: Check) -> list[Labelled]:
     gathering = Gathering(store, suite)
     if check.labels:
         gathering.add_file(check.labels)
+    for said in human_verdicts(store, suite):
+        # An answer that failed in another way says nothing about what this check looks for.
+        modes = {fold(mode) for mode in (said.failure_mode, check.failure_mode) if mode}
+        if said.passed or len(modes) < 2:
+            place = f"review of {said.case_id}"
+            gathering.add(said.case_id, said.trial, place, said.reviewer, said.passed)
     return list(gathering.answers.values())
 
 

@@ -1,25 +1,30 @@
-"""What the overview says of each judge."""
+"""What the overview says of each judge that may decide a gate."""
 
 from dataclasses import dataclass
 
+from regua.results.corrected import latest_calibration
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.versions.verdicts import human_verdicts
-from regua.wording import count
+from regua.wording import count, percent
 
 
 @dataclass(frozen=True)
-class JudgeRow:
+class TrustedJudge:
     check: str
-    is_trusted: bool
     evidence: str
 
 
 def judge_names(suite: Suite) -> list[str]:
-    return [name for name, check in suite.checks.items() if str(check.type) == "judge"]
+    return [name for name, check in suite.declared_checks.items() if check.is_judged]
 
 
-def judge_rows(store: Store, suite: Suite) -> list[JudgeRow]:
-    names = judge_names(suite)
-    given = count(len(human_verdicts(store, suite)) if names else 0, "verdict")
-    return [JudgeRow(name, False, f"Not calibrated. Reviewers gave {given}.") for name in names]
+def trusted_judges(store: Store, suite: Suite) -> list[TrustedJudge]:
+    """The others are among the gate's own reasons for distrust."""
+    judges = []
+    for name in judge_names(suite):
+        row = latest_calibration(store, suite.name, suite.check(name).verdict_fingerprint())
+        if row and not suite.calibration.shortfall(row):
+            passes = f"{percent(row['good_passed'])} of {count(row['n_good'], 'good answer')}"
+            catches = f"{percent(row['bad_caught'])} of {count(row['n_bad'], 'bad one')}"
+            judges.append(TrustedJudge(name, f"It passes {passes}, and catches {catches}."))
+    return judges

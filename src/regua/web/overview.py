@@ -23,7 +23,7 @@ from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
 from regua.values import digest
 from regua.web import charts
-from regua.web.judges import JudgeRow, judge_rows
+from regua.web.judges import TrustedJudge, trusted_judges
 
 TREND = timedelta(days=90)
 # A gate also depends on files that no fingerprint here covers, such as a judge's labels.
@@ -61,7 +61,7 @@ class Overview:
     """False while the gates and the warnings are still being worked out."""
     warnings: list[str]
     distrusted: list[Rule]
-    judges: list[JudgeRow]
+    judges: list[TrustedJudge]
 
 
 def days_run(store: Store, suite: Suite) -> list[str]:
@@ -107,7 +107,7 @@ def read_overview(
         is_decided=decided is not None,
         warnings=warnings,
         distrusted=distrusted,
-        judges=judge_rows(store, suite),
+        judges=trusted_judges(store, suite),
     )
 
 
