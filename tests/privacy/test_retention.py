@@ -1,5 +1,7 @@
 from regua.cases import decisions
-from tests.support.lab import day
+from regua.privacy.retention import expire_feedback
+from tests.review.steps import complaint, queued, review, undo
+from tests.support.lab import day, numbered
 
 
 def test_old_raw_text_goes_but_for_what_people_chose_and_what_was_published(lab):
@@ -24,3 +26,15 @@ def test_old_raw_text_goes_but_for_what_people_chose_and_what_was_published(lab)
 
     lab.regua("backfill", "demo", "--from", day(15), "--to", day(15))
     assert lab.column(f"SELECT n_dev FROM datasets WHERE day = '{day(15)}'") == [3]
+
+
+def test_a_review_that_was_undone_spares_nothing(lab):
+    rows = [complaint(text, time=day(20)) for text in ("stands", "a secret")]
+    lab.configure(rows + numbered(1), require=["expected"]).build()
+    items = queued(lab)
+    review(lab, items["stands"][1], "pass")
+    undo(lab, review(lab, items["a secret"][1], "pass"))
+    lab.configure(retention="10 days")
+    assert expire_feedback(lab.store, lab.suite) == 1
+    assert "stands" in lab.column("SELECT input FROM feedback_text", heldout=True)
+    assert "a secret" not in lab.stored_text()

@@ -10,10 +10,13 @@ from regua import clock
 from regua.privacy.erase import among, erase
 from regua.store.log import StoredFile
 from regua.store.store import Store
-from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, SIDES
+from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, SIDES, STANDING
 from regua.store.tables.feedback import FEEDBACK_TEXT, TURNS
+from regua.store.tables.review import REVIEWS
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
+
+_STANDING = f"WITH kept AS (FROM labels {STANDING})"
 
 
 def expire_feedback(store: Store, suite: Suite) -> int:
@@ -24,21 +27,21 @@ def expire_feedback(store: Store, suite: Suite) -> int:
     curated = {source.label for source in suite.sources if source.curated}
 
     def work(transaction: Transaction) -> int:
-        transaction.depends_on(suite.name, FEEDBACK_TEXT, TURNS, LABELS, SIDES, CASES)
+        transaction.depends_on(suite.name, FEEDBACK_TEXT, TURNS, LABELS, REVIEWS, SIDES, CASES)
         stored = {t: store.select(t, suite.name) for t in (FEEDBACK_TEXT, TURNS, LABELS, CASES)}
         with store.sql(**{table.name: files for table, files in stored.items()}) as database:
 
             def ids(query: str, *values: Any) -> set[str]:
                 return {row[0] for row in database.execute(query, values).fetchall()}
 
-            reviewed = ids("""
-                SELECT feedback_id FROM feedback_text WHERE case_id IN (SELECT case_id FROM labels)
-                    OR text_id IN (SELECT text_id FROM labels)""")
+            reviewed = ids(f"""{_STANDING}
+                SELECT feedback_id FROM feedback_text WHERE case_id IN (SELECT case_id FROM kept)
+                    OR text_id IN (SELECT text_id FROM kept)""")
             # The ledger keeps a case's words to find its relatives. One that no version ever
             # held has leaked to nobody, so its words can go with its rows.
             unpublished = ids(
-                """SELECT case_id FROM feedback_text ANTI JOIN cases USING (case_id)
-                   ANTI JOIN labels USING (case_id) GROUP BY ALL
+                f"""{_STANDING} SELECT case_id FROM feedback_text ANTI JOIN cases USING (case_id)
+                   ANTI JOIN kept USING (case_id) GROUP BY ALL
                    HAVING bool_and(time IS NOT NULL AND time < $1 AND source NOT IN $2)""",
                 limit,
                 [*curated, ""],
@@ -55,9 +58,14 @@ def expire_feedback(store: Store, suite: Suite) -> int:
         def is_forgotten(file: StoredFile, rows: pa.RecordBatch) -> pa.Array:
             return pc.and_(among(rows["case_id"], unpublished), pc.not_equal(rows["words"], ""))
 
+        def is_taken_back(file: StoredFile, rows: pa.RecordBatch) -> pa.Array:
+            return pc.and_(among(rows["case_id"], unpublished), pc.is_valid(rows["expected"]))
+
         erase(transaction, store.select(SIDES, suite.name), is_forgotten)
         waiting = store.select(AWAITING_REVIEW, suite.name)
         erase(transaction, waiting, is_unreviewed)
+        erase(transaction, store.select(REVIEWS, suite.name), is_unreviewed)
+        erase(transaction, stored[LABELS], is_taken_back)
         return sum(
             erase(
                 transaction, stored[table].where(lambda f: f.keys["source"] not in curated), is_old
@@ -66,5 +74,5 @@ def expire_feedback(store: Store, suite: Suite) -> int:
         )
 
     if expired := store.update(work):
-        store.scrub(suite.name, FEEDBACK_TEXT, TURNS, SIDES, AWAITING_REVIEW)
+        store.scrub(suite.name, FEEDBACK_TEXT, TURNS, SIDES, AWAITING_REVIEW, REVIEWS, LABELS)
     return expired
