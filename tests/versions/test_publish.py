@@ -1,6 +1,7 @@
 import pytest
 
 from regua.assets import dataset as dataset_asset
+from regua.cases import decisions
 from regua.versions import publish
 from tests.support.lab import day, numbered
 
@@ -49,3 +50,19 @@ def test_a_version_that_fails_validation_is_never_published(
 def test_a_day_with_no_labelled_case_says_why(lab):
     lab.configure([{"input": "hi"}], require=["expected"])
     assert "1 wait for review because it has no expected" in lab.regua("run", expect=3).text
+
+
+def test_a_label_given_during_a_build_does_not_restart_it(lab, monkeypatch):
+    (case,) = lab.configure(numbered(1)).cases().values()
+    build, built = publish.build_dataset, []
+
+    def interrupted(*arguments):
+        built.append(build(*arguments))
+        if len(built) == 1:
+            decisions.label(lab.store, lab.suite, case["case_id"], "no", None)
+        return built[-1]
+
+    monkeypatch.setattr(publish, "build_dataset", interrupted)
+    lab.configure(numbered(2)).build()
+    assert len(built) == 1
+    assert lab.cases()[case["input"]]["expected"] == "no"

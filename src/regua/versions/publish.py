@@ -12,15 +12,8 @@ from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.store.schema import Table
 from regua.store.store import Store
-from regua.store.tables.datasets import (
-    AWAITING_REVIEW,
-    CASES,
-    DATASET_VERSIONS,
-    DATASETS,
-    LABELS,
-    RETIREMENTS,
-)
-from regua.store.tables.feedback import FEEDBACK_TEXT
+from regua.store.tables.datasets import AWAITING_REVIEW, CASES, DATASET_VERSIONS, DATASETS
+from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 from regua.values import digest
@@ -40,7 +33,8 @@ def publish_dataset(
         raise IncompleteError(f"{suite.name} cannot build {day}: its feedback is past retention.")
 
     def work(transaction: Transaction) -> Dataset:
-        transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, LABELS, RETIREMENTS)
+        # Not on labels: steady reviewing would restart a build for ever. They enter the next one.
+        transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, ERASURES)
         assign_sides(store, suite, progress, find_alike)
         dataset = build_dataset(store, suite, day)
         validate(dataset)
