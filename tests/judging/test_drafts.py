@@ -57,3 +57,13 @@ def test_a_paraphrase_joins_its_family_and_the_drop_is_reported(lab, server):
     shown = lab.regua("run", "--candidate", "parrot").text
     assert "parrot on 12 paraphrases: −100.0 points" in shown
     assert "by heart" in shown
+
+
+def test_a_draft_has_no_say_in_the_label_of_a_case_that_people_sent(lab):
+    drafts = [{"input": text, "expected": "no", "failure_mode": "made up"} for text in "ab"]
+    lab.write("drafts.ndjson", "".join(json.dumps(row) + "\n" for row in drafts))
+    cases = lab.configure([{"input": "a", "expected": "yes"}, {"input": "b"}]).cases()
+    assert [(cases[text]["expected"], cases[text]["failure_mode"]) for text in "ab"] == [
+        ("yes", None),
+        (None, None),
+    ]

@@ -27,9 +27,13 @@ tallies AS (
            list_sort(list(feedback_id))[:100] AS source_ids,
            list(DISTINCT group_id) FILTER (group_id IS NOT NULL) AS groups
     FROM feedback GROUP BY case_id),
+-- What a model drafted has no say about a case that people also sent.
+said AS (
+    SELECT case_id, expected, expected_is_json, failure_mode FROM feedback
+    WHERE NOT draft OR case_id IN (SELECT case_id FROM tallies WHERE draft)),
 votes AS (
     SELECT case_id, 'source' AS label_source, expected, expected_is_json, count(*) AS n
-    FROM feedback WHERE expected IS NOT NULL GROUP BY ALL
+    FROM said WHERE expected IS NOT NULL GROUP BY ALL
     UNION ALL
     SELECT case_id, 'upvoted', output, false, count(*)
     FROM feedback WHERE $accept_upvoted AND rating = 'up' AND output IS NOT NULL GROUP BY ALL),
@@ -38,7 +42,7 @@ voted AS (
     FROM votes
     QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY label_source, n DESC) = 1),
 modes AS (
-    SELECT case_id, failure_mode FROM feedback WHERE failure_mode IS NOT NULL
+    SELECT case_id, failure_mode FROM said WHERE failure_mode IS NOT NULL
     GROUP BY case_id, failure_mode
     QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY count(*) DESC, failure_mode) = 1),
 -- A decision follows its case's text, so it outlives a change to the duplicate key.
