@@ -7,6 +7,7 @@ import pytest
 from tests.support.lab import EQUALS, day, numbered, sentence
 
 
+@pytest.mark.service
 def test_a_new_project_runs_and_a_model_joins_its_candidates(lab, server, monkeypatch):
     lab.root.mkdir()
     lab.regua("init")

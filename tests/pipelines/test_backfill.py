@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.lab import EQUALS, day, numbered
 
 
+@pytest.mark.service
 def test_a_new_candidate_is_scored_on_each_days_own_version_and_pays_once_a_case(lab, server):
     rows = [row for n in range(14) for row in numbered(2, 2 * n, time=day(13 - n), output="yes")]
     lab.configure(rows, checks=EQUALS)

@@ -61,6 +61,7 @@ def documented_command():
     return next(step["run"] for step in steps if step.get("run", "").startswith("regua"))
 
 
+@pytest.mark.service
 def test_two_pull_requests_at_once_and_neither_can_loosen_its_test(team, server):
     good, bad = pull_request(team, "good"), pull_request(team, "bad")
     good.configure(candidates=team.settings["candidates"] | {"keywords": app(server, "good")})

@@ -2,6 +2,7 @@ import csv
 from collections import defaultdict
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from regua.cases.near import trigrams, words_of
@@ -31,6 +32,7 @@ def test_it_runs_unedited(lab):
     assert result["passed"] + result["failed"] == dataset["n_dev"]
 
 
+@pytest.mark.service
 def test_loading_train_and_then_test_moves_no_case_and_leaves_no_twin_across_the_split(lab):
     lab.adopt("banking77")
     later = (lab.folder / "test.csv").read_bytes()

@@ -20,6 +20,7 @@ def table(name):
         }
 
 
+@pytest.mark.service
 def test_gpt_4s_replies_on_nq301_give_its_known_table(lab, server):
     people, replies = table("NQ301_human.tsv"), table("NQ301_gpt-4.tsv")
 

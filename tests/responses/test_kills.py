@@ -2,6 +2,8 @@ import subprocess
 import threading
 from collections import Counter
 
+import pytest
+
 from tests.support.lab import EQUALS, counts, numbered
 from tests.support.needs import wait_until
 
@@ -31,6 +33,7 @@ def run_and_kill(lab, server, after):
     server.reply = lambda _: "yes"
 
 
+@pytest.mark.service
 def test_after_two_kills_only_calls_in_flight_are_paid_twice_and_new_labels_apply(lab, server):
     app = {"http": server.url, "output": "choices.0.message.content", "version": "1"}
     lab.configure(numbered(60), candidates={"app": app | {"concurrency": IN_FLIGHT}}, checks=EQUALS)

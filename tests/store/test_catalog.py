@@ -1,8 +1,9 @@
 import subprocess
 
 import duckdb
+import pytest
 
-from regua.store.catalog import refresh_catalogs
+from regua.store.catalog import catalog_path, refresh_catalogs
 from tests.support.lab import EQUALS, numbered, sentence
 
 ECHO = """
@@ -13,6 +14,7 @@ def echo(case):
 """
 
 
+@pytest.mark.service
 def test_two_runs_finish_while_an_analyst_holds_the_catalog_open(
     lab, server, tmp_path, monkeypatch
 ):
@@ -73,3 +75,12 @@ def test_a_moved_project_gets_working_catalogs(lab):
     lab.regua("sql", "SELECT 1")
     with duckdb.connect(str(lab.root / "warehouse" / "evals.duckdb"), read_only=True) as analyst:
         assert analyst.execute("SELECT count(*) FROM cases").fetchall() == [(2,)]
+
+
+def test_someone_kept_out_of_the_heldout_folder_refreshes_the_dev_catalog(lab, monkeypatch):
+    lab.configure(numbered(2)).build()
+    # Root may enter any folder, so the refusal is played.
+    monkeypatch.setattr("os.access", lambda path, _: path.name != "heldout")
+    refresh_catalogs(lab.store)
+    assert catalog_path(lab.store).exists()
+    assert not catalog_path(lab.store, heldout=True).exists()

@@ -1,6 +1,7 @@
 """The DuckDB files that analysts open, and the same views for `regua sql`."""
 
 import glob
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ def refresh_catalogs(store: Store) -> None:
         snapshot = store.snapshot()
         for heldout in (False, True):
             path = catalog_path(store, heldout=heldout)
+            if heldout and not os.access(path.parent, os.W_OK | os.X_OK):
+                continue  # A reviewer may be kept out. The next run brings it up to date.
             script = _script(Visible(snapshot, heldout=heldout), heldout)
             # Opening the catalog to see what it holds could be blocked by an analyst.
             stamp, current = path.with_name(".catalog"), digest(script)
