@@ -25,6 +25,7 @@ from regua.cli import (
     review,
     run,
     sql,
+    verify,
     view,
 )
 from regua.cli.options import ProjectOption
@@ -59,6 +60,7 @@ app.add_typer(importing.app, name="import")
 app.add_typer(review.app, name="review")
 app.command()(view.view)
 app.command()(view.report)
+app.command()(verify.verify)
 app.command()(project.serve)
 
 

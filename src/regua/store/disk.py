@@ -1,6 +1,7 @@
 """Writes that survive a crash and that no reader sees half of; locks that a crash releases."""
 
 import fcntl
+import hashlib
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -15,6 +16,11 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def draft_of(path: Path) -> Path:

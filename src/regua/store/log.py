@@ -1,5 +1,6 @@
 """The commit log: numbered, create-only records that say which files make up the store."""
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from regua.errors import ReguaError
 from regua.store import disk
 
 FORMAT = 1
+_LOST = "is missing, though later records exist"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class StoredFile:
 _FIELDS = [field.name for field in fields(StoredFile)]
 
 
+class _DamagedRecordError(ReguaError):
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path} {problem}. Restore it from a backup.")
+        self.problem = problem
+
+
 class Log:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -41,28 +49,13 @@ class Log:
         self.superseded: dict[str, datetime] = {}
         self.last_change: dict[tuple[str, str], int] = {}
         self._table_of: dict[str, str] = {}
-        newest = max((int(path.stem) for path in folder.glob("[0-9]*.json")), default=0)
+        newest = _newest(folder)
         self.catch_up()
         if self.head < newest:
-            raise ReguaError(
-                f"{self._record(self.head + 1)} is missing, though later records exist. "
-                "Restore it from a backup."
-            )
+            raise _DamagedRecordError(_path(folder, self.head + 1), _LOST)
 
     def catch_up(self) -> None:
-        while True:
-            path = self._record(self.head + 1)
-            try:
-                record = json.loads(path.read_bytes())
-            except FileNotFoundError:
-                return
-            except ValueError:
-                raise ReguaError(f"{path} is damaged. Restore it from a backup.") from None
-            if record["format"] > FORMAT:
-                raise ReguaError(
-                    f"{self._folder.parent} is in store format {record['format']}, and this "
-                    f"Regua reads up to {FORMAT}. Upgrade Regua."
-                )
+        while record := _read(_path(self._folder, self.head + 1)):
             self._apply(record)
 
     def append(self, added: Iterable[StoredFile], superseded: Iterable[StoredFile]) -> bool:
@@ -73,10 +66,8 @@ class Log:
             "added": [asdict(file) for file in added],
             "superseded": [file.path for file in superseded],
         }
-        return disk.create(self._record(self.head + 1), json.dumps(record))
-
-    def _record(self, number: int) -> Path:
-        return self._folder / f"{number:012d}.json"
+        text = json.dumps(record | {"sha256": _checksum(record)})
+        return disk.create(_path(self._folder, self.head + 1), text)
 
     def _apply(self, record: dict[str, Any]) -> None:
         self.head += 1
@@ -89,3 +80,45 @@ class Log:
             self.live[file.table][file.path] = file
             self._table_of[file.path] = file.table
             self.last_change[file.table, file.suite] = self.head
+
+
+def check_records(folder: Path) -> tuple[int, dict[str, str]]:
+    """How many records there should be, and what is wrong with any, by file name."""
+    newest, problems = _newest(folder), {}
+    for path in (_path(folder, number) for number in range(1, newest + 1)):
+        try:
+            if not _read(path):
+                problems[path.name] = _LOST
+        except _DamagedRecordError as error:
+            problems[path.name] = error.problem
+    return newest, problems
+
+
+def _path(folder: Path, number: int) -> Path:
+    return folder / f"{number:012d}.json"
+
+
+def _newest(folder: Path) -> int:
+    return max((int(path.stem) for path in folder.glob("[0-9]" * 12 + ".json")), default=0)
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        if record["format"] > FORMAT:
+            raise ReguaError(
+                f"{path.parent.parent} is in store format {record['format']}, and this "
+                f"Regua reads up to {FORMAT}. Upgrade Regua."
+            )
+        # Its keys say which day and version a score is of, so a changed one would be believed.
+        if record.pop("sha256") == _checksum(record):
+            return record
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise _DamagedRecordError(path, "is damaged")
+
+
+def _checksum(record: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()

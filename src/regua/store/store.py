@@ -37,11 +37,15 @@ def connect(path: str = ":memory:", **settings: Any) -> duckdb.DuckDBPyConnectio
     return database
 
 
+def store_folder(location: str | Path) -> Path:
+    if "://" in str(location):
+        raise InputError("REGUA_STORE must be a folder: object stores are not supported.")
+    return Path(location).resolve()
+
+
 class Store:
     def __init__(self, location: str | Path) -> None:
-        if "://" in str(location):
-            raise InputError("REGUA_STORE must be a folder: object stores are not supported.")
-        self.root = Path(location).resolve()
+        self.root = store_folder(location)
         self._log = Log(self.root / "log")
         self._alone_with: str | None = None
 
@@ -214,5 +218,6 @@ class Store:
         return (self.root / HELDOUT_FOLDER if heldout else self.root) / "journals" / suite
 
     def _prepare(self) -> None:
-        (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        for folder in ("log", "locks"):
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
         (self.root / HELDOUT_FOLDER).mkdir(mode=0o770, exist_ok=True)

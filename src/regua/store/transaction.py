@@ -1,6 +1,5 @@
 """Write files, then make them all visible with one commit record, or none of them."""
 
-import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -69,8 +68,6 @@ class Writer:
             self._parquet.close()
             disk.sync(self._path)
             disk.sync(self._path.parent)
-            with self._path.open("rb") as stream:
-                sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
             self._file = StoredFile(
                 path=self._path.relative_to(self._root).as_posix(),
                 table=self._table.name,
@@ -80,7 +77,7 @@ class Writer:
                 layout=self._table.layout,
                 rows=self._rows,
                 size=self._path.stat().st_size,
-                sha256=sha256,
+                sha256=disk.checksum(self._path),
             )
         return Selection(self._root, self._table, (self._file,))
 
