@@ -1,3 +1,4 @@
+import resource
 import subprocess
 
 import duckdb
@@ -84,3 +85,24 @@ def test_someone_kept_out_of_the_heldout_folder_refreshes_the_dev_catalog(lab, m
     refresh_catalogs(lab.store)
     assert catalog_path(lab.store).exists()
     assert not catalog_path(lab.store, heldout=True).exists()
+
+
+@pytest.mark.parametrize("room", [8_000, 100_000, 200_000])
+def test_a_full_disk_leaves_the_old_catalog_and_the_next_refresh_mends_it(lab, room):
+    def n_cases():
+        with duckdb.connect(catalog_path(lab.store), read_only=True) as database:
+            return database.sql("SELECT count(*) FROM latest_cases").fetchall()[0][0]
+
+    lab.configure(numbered(1)).build()
+    refresh_catalogs(lab.store)
+    lab.configure(numbered(2)).build()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="could not be written: File too large"):
+            refresh_catalogs(lab.store)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (n_cases(), list(lab.store.root.glob("*draft*"))) == (1, [])
+    refresh_catalogs(lab.store)
+    assert n_cases() == 2

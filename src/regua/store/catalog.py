@@ -79,9 +79,13 @@ def _replace(path: Path, script: str) -> None:
         # Without this, DuckDB 1.x clients cannot open the file.
         with connect(str(draft), storage_compatibility_version="v1.0.0") as database:
             database.execute(script)
+            database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.
         # A client that wrote to the catalog would leave a log that breaks its replacement.
         draft.chmod(0o444)
         path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
         draft.replace(path)
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise OSError(f"{path} could not be written: {str(error).rsplit(': ', 1)[-1]}") from None
     finally:
         draft.unlink(missing_ok=True)
+        draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)
