@@ -24,6 +24,7 @@ from regua.store.tables.feedback import (
 )
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
+from regua.wording import count
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _count(
         )
     if rejects:
         progress.note(
-            f"{rejects.n_rows:,} rows of {suite.name} cannot be read; see the rejects view."
+            f"{count(rejects.n_rows, 'row')} of {suite.name} cannot be read; see the rejects view."
         )
     of_turns = rejects.where(lambda file: file.keys["reading"] == Reading.TURNS)
     return Pull(
