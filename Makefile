@@ -3,7 +3,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-services lint bench
+.PHONY: install run test test-services faults lint bench
 
 run: $(INSTALLED)
 	$(BIN)/regua run
@@ -16,6 +16,9 @@ test: $(INSTALLED)
 # Real servers and clean installs. A test whose service is missing skips, unless CI is set.
 test-services: $(INSTALLED)
 	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.faults.harness $(SEED)
 
 # The package is spread over three folders, and these two tools need it in one.
 lint: $(INSTALLED)
