@@ -48,7 +48,7 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
         built = yield from guard.run(
             lambda: publish_dataset(store, suite, day, validate, progress, alike)
         )
-        show_to_analysts(context, store)
+        show_to_analysts(context, store, suite)
         yield dg.MaterializeResult(
             data_version=dg.DataVersion(built.version),
             metadata=built.summary(),

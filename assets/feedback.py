@@ -52,8 +52,7 @@ def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
         expired = expire_feedback(store, suite)
         for check, warnings in watch_feed(store, suite, window.last).items():
             guard.report(check, warnings)
-        show_to_analysts(context, store)
-        store.sweep()
+        show_to_analysts(context, store, suite)
         yield dg.MaterializeResult(
             metadata=pulled.counts()
             | {"days_pulled": f"{window.first} to {window.last}"}

@@ -61,7 +61,7 @@ def results_asset(suite: Suite) -> dg.AssetsDefinition:
             if not (run.heldout or run.off_schedule):
                 refresh_comparisons(store, suite, run.day)
                 verdicts = _assess(guard, store, suite, run_by_id(store, run.run_id), progress)
-        show_to_analysts(context, store)
+        show_to_analysts(context, store, suite)
         yield dg.MaterializeResult(
             metadata={name: result[name] for name in _SHOWN} | verdicts,
             check_results=[_resolved(result), *guard.results],

@@ -18,6 +18,9 @@ warnings.filterwarnings("ignore", ".*(backfill_policy|BackfillPolicy)", dg.BetaW
 
 # Set by a launcher of many short runs, which refreshes the catalogs less often than they would.
 BATCH_TAG = "regua/batch"
+KINDS = {"parquet", "duckdb"}
+
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
 
 def asset_key(suite: str, stage: str) -> dg.AssetKey:
@@ -38,12 +41,12 @@ def eval_partition(day: date | str, candidate: str) -> dg.MultiPartitionKey:
     return dg.MultiPartitionKey({"day": str(day), "candidate": candidate})
 
 
-def day_and_candidate(context: dg.AssetExecutionContext) -> tuple[date, str]:
+def day_and_candidate(context: Context) -> tuple[date, str]:
     keys = context.multi_partition_key.keys_by_dimension
     return date.fromisoformat(keys["day"]), keys["candidate"]
 
 
-def launch_id(context: dg.AssetExecutionContext) -> str:
+def launch_id(context: Context) -> str:
     """A Dagster run and its re-executions are one launch."""
     return context.run.root_run_id or context.run.run_id
 
@@ -62,7 +65,7 @@ def stage(
     decorator: Callable[..., dg.AssetsDefinition] = dg.asset(
         key=key,
         group_name=identifier(suite.name),
-        kinds={"parquet", "duckdb"},
+        kinds=KINDS,
         deps=[asset_key(suite.name, after)] if after else [],
         check_specs=[
             dg.AssetCheckSpec(check, asset=key, description=description, blocking=blocks)
@@ -75,8 +78,9 @@ def stage(
     return decorator
 
 
-def show_to_analysts(context: dg.AssetExecutionContext, store: Store) -> None:
+def show_to_analysts(context: dg.AssetExecutionContext, store: Store, suite: Suite) -> None:
     if BATCH_TAG not in context.run.tags:
+        store.tidy(suite.name)
         refresh_catalogs(store)
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import dagster as dg
 
 from regua.assets.wiring import asset_key
-from regua.errors import InputError
+from regua.errors import InputError, needing_extra
 from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
 from regua.pipelines.resources import LoggedProgress, StoreResource
 from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
+from regua.responses.board import redis_url
 from regua.suite.model import Suite
 from regua.suite.project import Project, identifier
 from regua.values import digest
@@ -28,12 +29,20 @@ def definitions(folder: str | Path) -> dg.Definitions:
                 "store": StoreResource(location=project.store_location),
                 "progress": LoggedProgress(),
             },
-            # A process a step would spend longer on imports than most steps do on work.
-            executor=dg.in_process_executor,
+            executor=_executor(),
         ),
         *map(_of_suite, suites),
         *(_of_broken_suite(name, error) for name, error in broken.items()),
     )
+
+
+def _executor() -> dg.ExecutorDefinition:
+    if not redis_url():
+        # A process a step would spend longer on imports than most steps do on work.
+        return dg.in_process_executor
+    with needing_extra("workers", "REGUA_REDIS"):
+        from regua.pipelines.workers import celery_executor
+    return celery_executor
 
 
 def _of_suite(suite: Suite) -> dg.Definitions:

@@ -36,8 +36,7 @@ class Launcher:
 
     def close(self) -> None:
         self._instance.dispose()
-        if not self._store.is_empty:
-            refresh_catalogs(self._store)
+        self._show_to_analysts()
 
     def pull(self, first: date, last: date) -> dict[str, Any]:
         tags = {
@@ -70,6 +69,12 @@ class Launcher:
         result = next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
         return result | {name: metadata.get(name, absent) for name, absent in _ASSESSED.items()}
 
+    def _show_to_analysts(self) -> None:
+        if not self._store.is_empty:
+            self._store.tidy(self._suite.name)
+            refresh_catalogs(self._store)
+        self._refreshed = time.monotonic()
+
     def _materialize(
         self,
         stages: Sequence[str],
@@ -97,8 +102,7 @@ class Launcher:
         except DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
-            refresh_catalogs(self._store)
-            self._refreshed = time.monotonic()
+            self._show_to_analysts()
         event = self._instance.get_latest_materialization_event(
             asset_key(self._suite.name, stages[-1])
         )

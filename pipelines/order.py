@@ -101,7 +101,7 @@ def rehearse(
 ) -> None:
     """Builds the datasets in a copy of the store, and counts the calls that they would need."""
     suite, names = _prepare(store, suite, order, progress)
-    with store.rehearsal() as copy:
+    with store.rehearsal(suite.name) as copy:
         versions = _versions(copy, suite, order, _Rehearsal(copy, suite, progress), outcome)
         launches = {day: order.launch(version) for day, version in versions.items()}
         outcome.forecasts += [forecast(copy, suite, name, launches) for name in names]

@@ -28,7 +28,7 @@ def gate_change(
     """The candidate is the change's, and all else is `main`'s. Only `scratch` is written."""
     require_rules(main)
     if team.is_empty:
-        raise InputError(f"There is no store at {team.root}. Set REGUA_STORE to the team's.")
+        raise InputError(f"There is no store at {team.location}. Set REGUA_STORE to the team's.")
     candidate = changed.candidate(name)
     suite = main.changed(candidates={name: candidate}, notify=None)
     for note in preflight(suite, [name]):

@@ -1,6 +1,8 @@
 """What the assets are given: the store, and somewhere to report progress."""
 
 import time
+from collections.abc import Generator
+from contextlib import closing, contextmanager
 
 import dagster as dg
 
@@ -13,8 +15,10 @@ _REPORT_SECONDS = 15
 class StoreResource(dg.ConfigurableResource[Store]):
     location: str
 
-    def create_resource(self, context: dg.InitResourceContext) -> Store:
-        return Store(self.location)
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Generator[Store]:
+        with closing(Store(self.location)) as store:
+            yield store
 
 
 class LoggedProgress(Progress):

@@ -1,6 +1,7 @@
 """Errors that are shown without a traceback, and the exit codes of the command."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import IntEnum
 
@@ -33,6 +34,14 @@ class IncompleteError(ReguaError):
 
 class ToolError(Exception):
     """Raised by a tool to refuse a call. Its message goes back to the agent."""
+
+
+@contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise InputError(f"{what} needs Regua installed with its extra [{extra}].") from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -18,6 +18,7 @@ from pathlib import Path
 import duckdb
 
 from regua.store.catalog import open_views
+from regua.store.folder import Folder
 from regua.store.store import Store
 from regua.store.verify import verify
 from tests.faults.child import AtStep, Child
@@ -78,7 +79,7 @@ class Harness:
         assert code in (0, 3, 4, -9), about
         assert "Traceback" not in said, about
         _assert_whole(root)
-        assert verify(root / "warehouse").damaged == [], about
+        assert verify(Folder(root / "warehouse")).damaged == [], about
 
         self._server.reply = _answer
         again, said, _ = Child(root).wait()

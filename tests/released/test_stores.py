@@ -9,7 +9,7 @@ import pytest
 
 from regua import clock
 from regua.store.catalog import open_views
-from regua.store.log import FORMAT
+from regua.store.records import FORMAT
 from tests.support.tables import in_order, read_views
 
 STORES = [Path(__file__).with_name(f"format-{number}.zip") for number in range(1, FORMAT + 1)]

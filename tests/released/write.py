@@ -13,8 +13,9 @@ from pathlib import Path
 
 from regua import clock
 from regua.cli.app import run_command
+from regua.store import log, packs
 from regua.store.catalog import open_views
-from regua.store.log import FORMAT
+from regua.store.records import FORMAT
 from regua.store.tables import every_table
 from tests.review.steps import queued, review, undo
 from tests.support.judges import judge, material, verdict
@@ -80,6 +81,7 @@ def fill(lab, server):
 
 def main():
     os.environ["REGUA_USER"] = "owner"
+    packs.FILES_A_PACK, log.RECORDS_A_CHECKPOINT = 4, 20  # So that a small store has both.
     with tempfile.TemporaryDirectory() as folder, Server() as server:
         lab = Lab(Path(folder).resolve())
         fill(lab, server)

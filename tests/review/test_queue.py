@@ -72,7 +72,7 @@ def test_each_side_has_its_own_queue_and_the_held_out_one_has_no_answers(lab):
 
 def test_without_the_held_out_folder_a_candidates_answer_is_reviewed(lab):
     lab.configure([complaint(sentence(0), expected="yes")]).record(model="n")
-    (lab.store.root / "heldout").rename(lab.root / "elsewhere")
+    (lab.warehouse / "heldout").rename(lab.root / "elsewhere")
     group, item = queued(lab)[sentence(0)]
     assert (group, item.answered_by, item.output) == ("complaint", "model", "no")
     review(lab, item, "fail")

@@ -81,7 +81,7 @@ def test_reviewers_at_once_lose_nothing_while_files_are_merged(lab, item, monkey
     monkeypatch.setattr(record, "_MOST_FILES", 3)
 
     def give(name):
-        review(lab, item, "fail", name, Store(lab.store.root), expected="hello")
+        review(lab, item, "fail", name, Store(lab.warehouse), expected="hello")
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(give, "abcdef"))

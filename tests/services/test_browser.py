@@ -116,7 +116,7 @@ def test_markup_stays_text_and_analysts_see_the_last_review(lab, page):
             assert page.locator("main img").count() == 0
         expect(page.locator("#case")).to_contain_text(sentence(10))
         turn(page, "p")
-    with duckdb.connect(lab.store.root / "evals.duckdb", read_only=True) as catalog:
+    with duckdb.connect(lab.warehouse / "evals.duckdb", read_only=True) as catalog:
         assert catalog.sql("SELECT verdict, output FROM reviews").fetchall() == [("pass", "logged")]
 
     lab.regua("report", "demo", "-o", report := lab.root / "report.html")

@@ -4,7 +4,8 @@ import subprocess
 import duckdb
 import pytest
 
-from regua.store.catalog import catalog_path, refresh_catalogs
+from regua.store.catalog import refresh_catalogs
+from regua.store.folder import Folder
 from tests.support.lab import EQUALS, numbered, sentence
 
 ECHO = """
@@ -24,7 +25,7 @@ def test_two_runs_finish_while_an_analyst_holds_the_catalog_open(
     lab.configure(numbered(20), candidates=candidates, checks=EQUALS).evaluate("a")
     refresh_catalogs(lab.store)
     monkeypatch.chdir(tmp_path)
-    catalog = str(lab.root / "warehouse" / "evals.duckdb")
+    catalog = str(lab.warehouse / "evals.duckdb")
     count = "SELECT candidate, count(*), count(DISTINCT case_id) FROM scores GROUP BY 1 ORDER BY 1"
 
     with duckdb.connect(catalog, read_only=True) as analyst:
@@ -74,23 +75,30 @@ def test_a_moved_project_gets_working_catalogs(lab):
     refresh_catalogs(lab.store)
     lab.root = lab.root.rename(lab.root.with_name("moved"))
     lab.regua("sql", "SELECT 1")
-    with duckdb.connect(str(lab.root / "warehouse" / "evals.duckdb"), read_only=True) as analyst:
+    with duckdb.connect(str(lab.warehouse / "evals.duckdb"), read_only=True) as analyst:
         assert analyst.execute("SELECT count(*) FROM cases").fetchall() == [(2,)]
 
 
 def test_someone_kept_out_of_the_heldout_folder_refreshes_the_dev_catalog(lab, monkeypatch):
     lab.configure(numbered(2)).build()
     # Root may enter any folder, so the refusal is played.
-    monkeypatch.setattr("os.access", lambda path, _: path.name != "heldout")
+    replace = Folder.replace
+
+    def kept_out(folder, path, write):
+        if path.startswith("heldout/"):
+            raise PermissionError
+        replace(folder, path, write)
+
+    monkeypatch.setattr(Folder, "replace", kept_out)
     refresh_catalogs(lab.store)
-    assert catalog_path(lab.store).exists()
-    assert not catalog_path(lab.store, heldout=True).exists()
+    assert (lab.warehouse / "evals.duckdb").exists()
+    assert not (lab.warehouse / "heldout/evals.duckdb").exists()
 
 
 @pytest.mark.parametrize("room", [8_000, 100_000, 200_000])
 def test_a_full_disk_leaves_the_old_catalog_and_the_next_refresh_mends_it(lab, room):
     def n_cases():
-        with duckdb.connect(catalog_path(lab.store), read_only=True) as database:
+        with duckdb.connect(lab.warehouse / "evals.duckdb", read_only=True) as database:
             return database.sql("SELECT count(*) FROM latest_cases").fetchall()[0][0]
 
     lab.configure(numbered(1)).build()
@@ -103,6 +111,6 @@ def test_a_full_disk_leaves_the_old_catalog_and_the_next_refresh_mends_it(lab, r
             refresh_catalogs(lab.store)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (n_cases(), list(lab.store.root.glob("*draft*"))) == (1, [])
+    assert (n_cases(), list(lab.warehouse.glob("*draft*"))) == (1, [])
     refresh_catalogs(lab.store)
     assert n_cases() == 2

@@ -1,6 +1,5 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
 
@@ -60,13 +59,14 @@ def test_old_files_read_as_null_in_a_column_added_later(tmp_path):
         ]
 
 
-def test_superseded_files_are_kept_for_a_while(tmp_path):
+def test_superseded_files_are_kept_for_a_while(tmp_path, days_ago):
     store = Store(tmp_path)
     old, new = put(store, 1), put(store, 2)
-    store.sweep()
+    store.tidy("s")
     assert next(old.rows())["n"] == 1
-    store.sweep(timedelta(0))
-    assert list(map(str, tmp_path.rglob("*.parquet"))) == new.paths
+    days_ago(-8)
+    store.tidy("s")
+    assert list(tmp_path.rglob("*.parquet")) == [tmp_path / new.files[0].path]
 
 
 def test_a_newer_format_or_a_lost_record_is_refused(tmp_path):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from regua.errors import ReguaError
-from regua.store import disk
+from regua.store.folder import Folder
 from regua.store.store import Store
 from regua.store.tables.runs import SCORES
 from regua.store.verify import verify
@@ -23,13 +23,13 @@ pytestmark = pytest.mark.usefixtures("copy")
 
 def test_a_sound_store_passes_and_a_killed_writers_file_is_no_damage(lab):
     assert "Nothing is damaged" in lab.regua("verify").text
-    (lab.store.root / "tables/scores/demo/half.parquet").write_bytes(b"PAR1")
+    (lab.warehouse / "tables/scores/demo/half.parquet").write_bytes(b"PAR1")
     found = lab.regua("verify", "--json").json
     assert (found["damaged"], found["leftovers"]) == ([], ["tables/scores/demo/half.parquet"])
 
 
 def test_any_flipped_bit_cut_or_loss_is_named_and_nothing_else_is(lab):
-    root, rng = lab.store.root, random.Random(1)
+    root, rng = lab.warehouse, random.Random(1)
     live = [root / path for table in lab.store._log.live.values() for path in table]
     records = sorted((root / "log").iterdir())
     for path in live + records[:-1]:
@@ -40,35 +40,35 @@ def test_any_flipped_bit_cut_or_loss_is_named_and_nothing_else_is(lab):
             path.unlink()
             if content:
                 path.write_bytes(content)
-            assert [root / damage.path for damage in verify(root).damaged] == [path]
+            assert [root / damage.path for damage in verify(Folder(root)).damaged] == [path]
         path.write_bytes(whole)
-    assert verify(root).damaged == []
+    assert verify(Folder(root)).damaged == []
 
 
 def test_the_command_says_what_a_damaged_file_held(lab):
     [file] = lab.store.select(SCORES).files
-    (lab.store.root / file.path).unlink()
+    (lab.warehouse / file.path).unlink()
     shown = lab.regua("verify", expect=1).text
     assert f"{file.path} is missing" in shown
     assert f"{file.keys['dataset_version']} · app" in shown
 
 
 def test_a_record_whose_keys_changed_is_refused_by_every_reader(lab):
-    path = next(p for p in (lab.store.root / "log").iterdir() if '"app"' in p.read_text())
+    path = next(p for p in (lab.warehouse / "log").iterdir() if '"app"' in p.read_text())
     path.write_text(path.read_text().replace('"app"', '"apq"'))
     with pytest.raises(ReguaError, match=f"{path.name} is damaged"):
-        Store(lab.store.root)
+        Store(lab.warehouse)
 
 
 def test_files_that_may_not_be_read_are_not_called_sound(lab, monkeypatch):
-    checksum = disk.checksum
+    open_ = Folder.open
 
-    def kept_out(path):
-        if "heldout" in path.parts:
+    def kept_out(folder, path):
+        if path.startswith("heldout/"):
             raise PermissionError
-        return checksum(path)
+        return open_(folder, path)
 
-    monkeypatch.setattr(disk, "checksum", kept_out)
+    monkeypatch.setattr(Folder, "open", kept_out)
     shown = lab.regua("verify", expect=3).text
     assert "You may not read" in shown
     assert "Nothing is damaged" not in shown
@@ -80,5 +80,5 @@ def test_a_folder_with_no_store_is_not_called_sound(lab, tmp_path, monkeypatch):
 
 
 def test_a_store_that_lost_its_whole_log_is_damaged(lab):
-    shutil.rmtree(lab.store.root / "log")
+    shutil.rmtree(lab.warehouse / "log")
     assert "log/ is missing" in lab.regua("verify", expect=1).text

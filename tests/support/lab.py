@@ -17,7 +17,7 @@ from regua import clock
 from regua.cli.app import run_command
 from regua.feedback.pull import pull, window_for
 from regua.progress import Progress
-from regua.responses.collect import collect_responses
+from regua.responses.collect import begin_run, complete_run
 from regua.responses.paraphrases import paraphrase_finder
 from regua.responses.runs import Launch
 from regua.results.finish import finish_run
@@ -91,8 +91,12 @@ class Lab:
         return self.root / "datasets" / self.name
 
     @property
+    def warehouse(self):
+        return self.root / "warehouse"
+
+    @property
     def store(self):
-        return _store_at(self.root / "warehouse")
+        return _store_at(Project(self.root).store_location)
 
     @property
     def suite(self):
@@ -158,7 +162,8 @@ class Lab:
         store, suite = self.store, self.suite
         launch = Launch(uuid.uuid4().hex, clock.now(), **launch)
         name = candidate or next(iter(suite.candidates))
-        run = collect_responses(store, suite, on or day(), name, launch, self.notes).run
+        run = begin_run(store, suite, on or day(), name, launch, self.notes)
+        complete_run(store, suite, run, self.notes)
         return finish_run(
             store, grade_run(store, suite, run, launch.id, lambda _: None, self.notes).run
         )
@@ -186,7 +191,7 @@ class Lab:
 
     def stored_text(self, heldout=True):
         """Everything in the store as text, Parquet decoded; or only what is outside heldout/."""
-        root = self.root / "warehouse"
+        root = self.warehouse
         return "\n".join(
             str(pq.read_table(path).to_pylist())
             if path.suffix == ".parquet"

@@ -172,6 +172,10 @@ class LiveCandidate(Candidate):
     def connect(self) -> AbstractAsyncContextManager[Send]:
         """Gives a function that sends one request once, and raises CallError if that fails."""
 
+    def address(self) -> Any:
+        """Who is called. It is hashed, as the identity is."""
+        return self.identity()
+
     def known_price(self) -> Price | None:
         return self.price
 

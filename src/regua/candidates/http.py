@@ -48,6 +48,9 @@ class HttpCandidate(OpaqueCandidate):
 
     acts_here: ClassVar[bool] = False
 
+    def address(self) -> Any:
+        return secrets.public_url(secrets.expand_public(self.http))
+
     def identity(self) -> Any:
         headers = {
             name.lower(): secrets.expand_public(value)
@@ -56,7 +59,7 @@ class HttpCandidate(OpaqueCandidate):
         }
         return [
             self.method,
-            secrets.public_url(secrets.expand_public(self.http)),
+            self.address(),
             headers,
             map_strings(self.body, secrets.expand_public),
             self._paths,

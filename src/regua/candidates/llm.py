@@ -66,11 +66,14 @@ class LanguageModel(LiveCandidate):
     needs_price: ClassVar[bool] = True
 
     def identity(self) -> Any:
+        return [*self.address(), _expanded(_public(self.params), public=True)]
+
+    def address(self) -> Any:
         model = secrets.expand(self.model)
         prefix = model.split("/")[0].removesuffix("_chat").upper() if "/" in model else "OPENAI"
         base = self.api_base and secrets.expand_public(self.api_base)
         base = base or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE") or ""
-        return [model, secrets.public_url(base), _expanded(_public(self.params), public=True)]
+        return [model, secrets.public_url(base)]
 
     def prepare(self) -> None:
         super().prepare()

@@ -200,7 +200,7 @@ def purge(
 
     store, loaded = open_suite(context, project, suite)
     person = Person(users or [], ids or [], cases or [], containing or [])
-    with store.rehearsal() if dry_run else nullcontext(store) as target:
+    with store.rehearsal(loaded.name) if dry_run else nullcontext(store) as target:
         purged = purge(target, loaded, person, reason, TerminalProgress())
     if not purged.by_table:
         raise InputError(f"Nothing in {suite} matches, so nothing was erased.")

@@ -56,7 +56,7 @@ def gate(
     store, loaded = open_suite(context, project, suite)
     if base is not None and (heldout or baseline):
         raise InputError("--base takes its baseline from that branch, and reads only the dev side.")
-    if cache and (base is None or cache.resolve() == store.root):
+    if cache and (base is None or str(cache.resolve()) == store.location):
         raise InputError("--cache goes with --base, and is a folder other than the store.")
     for file in filter(None, (markdown, junit)):
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -47,7 +47,7 @@ def sql(
     store = Store(opened.store_location)
     if store.is_empty:
         opened.suite_names()
-        warn(f"There is nothing in {store.root} yet. Fill it with: regua run")
+        warn(f"There is nothing in {store.location} yet. Fill it with: regua run")
     query = sys.stdin.read() if query == "-" else query
     if heldout:
         from regua.versions.looks import log_query

@@ -9,7 +9,7 @@ from regua.cli.findings import Result, print_decisions, print_reliability
 from regua.cli.output import print_table, say
 from regua.decide.gap import gap_of
 from regua.pipelines.order import Order, Outcome
-from regua.responses.budget import spent_today
+from regua.responses.limits import spent_today
 from regua.results.finished import run_by_id
 from regua.results.reading import commonest_problems, details, flaky_cases
 from regua.store.store import Store

@@ -20,13 +20,13 @@ def verify(
     context: typer.Context, as_json: JsonFlag = False, project: ProjectOption = None
 ) -> None:
     """Check every stored file against its checksum. Exit 1 if one is damaged."""
-    from regua.store.store import store_folder
+    from regua.store.store import open_storage
     from regua.store.verify import verify
 
-    root = store_folder(open_project(context, project).store_location)
-    found = verify(root)
+    storage = open_storage(open_project(context, project).store_location)
+    found = verify(storage)
     if not (found.n_records or found.leftovers):
-        raise InputError(f"There is no store in {root}.")
+        raise InputError(f"There is no store in {storage.location}.")
     if as_json:
         print_json(asdict(found))
     else:

@@ -15,7 +15,8 @@ from regua.store.schema import Table
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.feedback import ERASURES, FEEDBACK, FEEDBACK_TEXT, REJECTS, TURNS
-from regua.store.transaction import Rows, Transaction, Writer
+from regua.store.transaction import Transaction
+from regua.store.writer import Rows, Writer
 from regua.suite.model import Suite
 from regua.values import as_input, as_structure, digest
 

@@ -1,7 +1,6 @@
 """Rewrites stored files without some rows' text. Ids, counts and scores stay."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -23,7 +22,8 @@ def among(values: pa.Array, wanted: set[Any]) -> pa.Array:
 
 def erase(transaction: Transaction, files: Selection, doomed: Doomed) -> int:
     """Returns how many rows lost their text."""
-    singles = [replace(files, files=(file,)) for file in files.files]
+    files.storage.fetch(files.blobs)
+    singles = list(files.singles())
     hits = [
         sum(pc.sum(doomed(one.files[0], batch)).as_py() or 0 for batch in one.batches())
         for one in singles

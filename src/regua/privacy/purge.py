@@ -11,7 +11,8 @@ from regua.errors import InputError
 from regua.privacy.erase import among, erase, text_columns
 from regua.privacy.person import Footprint, Person, find_footprint
 from regua.progress import Progress
-from regua.responses.answers import ANSWERING, asking_lock, commit_journals
+from regua.responses.answers import ANSWERING
+from regua.responses.journals import asking_lock
 from regua.store.catalog import refresh_catalogs
 from regua.store.log import StoredFile
 from regua.store.schema import Table
@@ -42,7 +43,6 @@ def purge(store: Store, suite: Suite, person: Person, reason: str, progress: Pro
         raise InputError("Give a --reason that does not name the person: it is kept for ever.")
     tables = [table for table in every_table() if table.erased]
     with asking_lock(store, suite.name, progress), store.alone(suite.name):
-        commit_journals(store, suite.name)
         found = find_footprint(store, suite, person)
         with store.transaction() as transaction:
             erased = {

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -12,68 +13,103 @@ from regua.agents.users import SimulatedUser
 from regua.candidates.base import CallError, Case, LiveCandidate
 from regua.progress import Progress
 from regua.responses.answers import answer_columns
-from regua.responses.budget import Meter, StoppedError
+from regua.responses.board import StoppedError, open_board
 from regua.responses.caller import Caller, Tab
 from regua.responses.episodes import Stage
+from regua.responses.journals import open_journal
+from regua.responses.limits import Limits, provider_of
 from regua.responses.plan import Planned
 from regua.secrets import Scrubber
+from regua.store.journal import Record
+from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.values import storable
 
 
-async def ask_all(
-    suite: Suite,
-    candidate: LiveCandidate,
-    trials: Iterator[Planned],
-    meter: Meter,
-    keep: Callable[[dict[str, Any]], None],
-    progress: Progress,
-    *,
-    as_episodes: bool = False,
-) -> str | None:
-    """Returns why it stopped early, if it did."""
-    simulated = suite.user if as_episodes and isinstance(suite.user, SimulatedUser) else None
-    scrubber = Scrubber(candidate.secrets() + (simulated.secrets() if simulated else []))
+@dataclass(frozen=True)
+class Asking:
+    """Its user holds the asking lock."""
 
-    async def ask(trial: Planned) -> None:
-        tab = Tab()
-        record: dict[str, Any]
+    store: Store
+    suite: Suite
+    candidate: LiveCandidate
+    keys: dict[str, Any]
+    """What its answers are filed under."""
+    usual_cost: float = 0.0
+    as_episodes: bool = False
+    shard: str | None = None
+
+    def ask(
+        self,
+        trials: Iterator[Planned],
+        total: int,
+        label: str,
+        progress: Progress,
+        on_answer: Callable[[Record], None] = lambda _: None,
+    ) -> str | None:
+        """Returns why it stopped early, if it did. Either way, what it was told is committed."""
+
+        def keep(record: Record) -> None:
+            append(record)
+            on_answer(record)
+
+        keys = self.keys | {"provider": provider_of(self.candidate)}
+        progress.start(label, total)
         try:
-            if as_episodes:
-                answer = await stage.play(Case(**trial.request), tab)
-            else:
-                answer = await caller.call(trial.request, tab)
-            record = answer_columns(suite, answer, scrubber.answer)
-        except (CallError, StoppedError) as error:
-            record = {"error": scrubber.error(suite.redacted(storable(str(error))))}
-        except (TypeError, ValueError, RecursionError) as error:
-            record = {"error": f"its answer cannot be stored: {error}"}
-        if tab.calls or as_episodes:
-            record |= {"request_key": trial.key, "case_id": trial.case_id, "asked_at": clock.now()}
-            record |= {name: getattr(tab, name) for name in tab.__slots__}
-            keep(record)
-            progress.advance()
-
-    async def work(is_first: bool) -> None:
-        if not is_first:
-            await caller.after_first_call()
-        while not caller.stopped and (trial := next(trials, None)):
-            await ask(trial)
-
-    async with AsyncExitStack() as stack:
-        caller, user = (
-            Caller(candidate, await stack.enter_async_context(candidate.connect()), meter),
-            None,
-        )
-        if simulated:
-            user = Caller(simulated, await stack.enter_async_context(simulated.connect()), meter)
-        threads = anyio.CapacityLimiter(2 * candidate.concurrency)
-        stage = Stage(suite, candidate, caller, user, keep, threads)
-        workers = [asyncio.create_task(work(n == 0)) for n in range(candidate.concurrency)]
-        try:
-            await asyncio.gather(*workers)
+            with open_journal(self.store, self.suite.name, keys, self.shard) as append:
+                if stopped := asyncio.run(self._ask_all(trials, keep, progress)):
+                    append({"stopped": stopped})
         finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
-    return caller.stopped
+            progress.finish()
+        return stopped
+
+    async def _ask_all(
+        self, trials: Iterator[Planned], keep: Callable[[Record], None], progress: Progress
+    ) -> str | None:
+        suite, candidate, as_episodes = self.suite, self.candidate, self.as_episodes
+        simulated = suite.user if as_episodes and isinstance(suite.user, SimulatedUser) else None
+        scrubber = Scrubber(candidate.secrets() + (simulated.secrets() if simulated else []))
+        board = open_board()
+
+        async def connect(model: LiveCandidate, usual_cost: float) -> Caller:
+            limits = Limits(board, self.store, suite, model, usual_cost)
+            return Caller(model, await stack.enter_async_context(model.connect()), limits)
+
+        async def ask(trial: Planned) -> None:
+            tab = Tab()
+            record: Record
+            try:
+                if as_episodes:
+                    answer = await stage.play(Case(**trial.request), tab)
+                else:
+                    answer = await caller.call(trial.request, tab)
+                record = answer_columns(suite, answer, scrubber.answer)
+            except (CallError, StoppedError) as error:
+                record = {"error": scrubber.error(suite.redacted(storable(str(error))))}
+            except (TypeError, ValueError, RecursionError) as error:
+                record = {"error": f"its answer cannot be stored: {error}"}
+            if tab.calls or as_episodes:
+                record |= {"request_key": trial.key, "case_id": trial.case_id}
+                record |= {name: getattr(tab, name) for name in tab.__slots__}
+                keep(record | {"asked_at": clock.now()})
+                progress.advance()
+
+        async def work(is_first: bool) -> None:
+            if not is_first:
+                await caller.after_first_call()
+            while not caller.stopped and (trial := next(trials, None)):
+                await ask(trial)
+
+        async with AsyncExitStack() as stack:
+            caller = await connect(candidate, self.usual_cost)
+            user = await connect(simulated, 0.0) if simulated else None
+            threads = anyio.CapacityLimiter(2 * candidate.concurrency)
+            stage = Stage(suite, candidate, caller, user, keep, threads)
+            workers = [asyncio.create_task(work(n == 0)) for n in range(candidate.concurrency)]
+            try:
+                await asyncio.gather(*workers)
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.gather(*workers, return_exceptions=True)
+        return caller.stopped

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from aiolimiter import AsyncLimiter
-
 from regua.candidates.base import (
     Answer,
     LiveCandidate,
@@ -17,8 +15,9 @@ from regua.candidates.base import (
     Send,
     TransientError,
 )
-from regua.responses.budget import Meter, StoppedError
+from regua.responses.board import StoppedError
 from regua.responses.estimate import Estimator
+from regua.responses.limits import Limits
 from regua.statuses import MAX_RETRY_AFTER
 
 MAX_FAILURES_IN_A_ROW = 100
@@ -37,11 +36,10 @@ class Tab:
 
 
 class Caller:
-    def __init__(self, candidate: LiveCandidate, send: Send, meter: Meter) -> None:
-        self._candidate, self._send, self._meter = candidate, send, meter
+    def __init__(self, candidate: LiveCandidate, send: Send, limits: Limits) -> None:
+        self._candidate, self._send, self._limits = candidate, send, limits
         self._estimator = Estimator(candidate)
-        self._pace = AsyncLimiter(1, 60 / candidate.rpm) if candidate.rpm else None
-        self._paused_until = 0.0
+        self._queue = asyncio.Lock()
         self._failures = 0
         self._has_answered = False
         self._heard_back = asyncio.Event()
@@ -97,29 +95,22 @@ class Caller:
             raise TransientError(f"timed out after {self._candidate.timeout:g} s") from None
         finally:
             tab.latency_ms = (time.perf_counter() - began) * 1000
-            self._meter.settle(cost)
+            self._limits.settle(cost)
 
     async def _wait_for_turn(self, estimate: float) -> None:
-        while True:
-            if self.stopped:
-                raise StoppedError(self.stopped)
-            if (pause := self._paused_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
-                continue
-            if self._pace:
-                await self._pace.acquire()
-            # A stop or a pause may have come while we waited.
-            if not self.stopped and self._paused_until <= time.monotonic():
-                if self._meter.admit(estimate):
+        async with self._queue:
+            while not self.stopped:
+                if not (wait := self._limits.admit(estimate)):
                     return
-                await self._meter.next_landing()
+                await asyncio.sleep(min(wait, 1))
+        raise StoppedError(self.stopped)
 
     def _pause(self, retry_after: float | None) -> None:
         """Retry-After speaks to the client, not to one request, so every call waits."""
         if retry_after and retry_after > MAX_RETRY_AFTER:
             self.stopped = f"the server asked us to wait {retry_after:,.0f} s. Run again after that"
         elif retry_after:
-            self._paused_until = max(self._paused_until, time.monotonic() + retry_after)
+            self._limits.pause(retry_after)
 
     def _count_failure(self) -> None:
         self._failures += 1

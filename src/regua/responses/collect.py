@@ -1,8 +1,9 @@
-"""Gives a run one response for every planned trial, asking only for what it has to."""
+"""Gives a run one response for every planned trial, asking only for what it has to.
 
-import asyncio
+A run is begun; then workers may ask for its shards; then it is completed.
+"""
+
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
@@ -12,28 +13,24 @@ import pyarrow.compute as pc
 
 from regua.candidates.base import LiveCandidate
 from regua.candidates.recorded import RecordedCandidate
-from regua.errors import IncompleteError
+from regua.errors import IncompleteError, ReguaError
 from regua.progress import Progress
-from regua.responses.answers import (
-    ANSWERING,
-    Reusable,
-    asking_lock,
-    commit_journals,
-    open_journal,
-    reusable_answers,
-)
-from regua.responses.asking import ask_all
-from regua.responses.budget import Meter, spent_today
+from regua.responses.answers import ANSWERING, Reusable, reusable_answers
+from regua.responses.asking import Asking
+from regua.responses.journals import asking_lock
+from regua.responses.limits import spent_today
 from regua.responses.plan import Planned, planned_trials, unanswered
 from regua.responses.preflight import preflight
 from regua.responses.replay import replay
 from regua.responses.runs import Launch, Run, plan_run
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWER, ANSWERS, RESPONSES
-from regua.store.transaction import Writer
+from regua.store.writer import Writer
 from regua.suite.model import Suite
 from regua.versions.looks import log_look
 from regua.versions.published import StoredCases
+
+MIN_CALLS_TO_SHARD = 1000
 
 _PLAN = pa.schema(
     {"case_id": pa.string(), "trial": pa.int64(), "key": pa.string(), "error": pa.string()}
@@ -48,16 +45,13 @@ class Collected:
     stopped: str | None
 
 
-def collect_responses(
+def begin_run(
     store: Store, suite: Suite, day: date, name: str, launch: Launch, progress: Progress
-) -> Collected:
+) -> Run:
     preflight(suite, [name])
-    candidate = suite.candidate(name)
     with asking_lock(store, suite.name, progress):
-        commit_journals(store, suite.name)
         run = plan_run(store, suite, day, name, launch)
-        cases = StoredCases(store, suite, run.dataset_version, run.split)
-        if not (n_cases := len(cases.arrow())):
+        if not len(_cases(store, suite, run).arrow()):
             raise IncompleteError(
                 f"{run.dataset_version} of {suite.name} has no {run.split} cases. "
                 "Add cases, or pin a source with split."
@@ -67,57 +61,101 @@ def collect_responses(
             log_look(store, suite, "run", detail, launch.reason, launch.began.isoformat())
         with store.transaction() as transaction:
             run.record(transaction)
-        asked, stopped = 0, None
-        with store.transaction() as transaction:
-            responses = run.writer(transaction, RESPONSES)
-            if isinstance(candidate, RecordedCandidate):
-                responses.extend(replay(store, suite, run, candidate, progress))
-            else:
-                assert isinstance(candidate, LiveCandidate)
-                asked, stopped = _ask(store, suite, run, candidate, cases, responses, progress)
-            responses.keys["stopped"] = stopped
-    return Collected(run, n_cases * run.trials, asked, stopped)
+    return run
 
 
-def _ask(
-    store: Store,
-    suite: Suite,
-    run: Run,
-    candidate: LiveCandidate,
-    cases: StoredCases,
-    responses: Writer,
-    progress: Progress,
-) -> tuple[int, str | None]:
-    reusable = reusable_answers(store, run)
-    plan = _tabulate(planned_trials(candidate, cases, suite))
-    missing = {key for key in plan["key"].to_pylist() if key and key not in reusable.answer_ids}
-    stopped = None
-    if missing:
+def shards_of(store: Store, suite: Suite, run: Run) -> list[str]:
+    """A shard is the first digit of a request's key, so no two workers ask the same thing.
+
+    There are none for a run with so little to ask that handing it out would take longer.
+    """
+    if not isinstance(suite.candidate(run.candidate), LiveCandidate):
+        return []
+    missing = _Gaps(store, suite, run).missing()
+    return sorted({key[0] for key in missing}) if len(missing) >= MIN_CALLS_TO_SHARD else []
+
+
+def ask_shard(store: Store, suite: Suite, run: Run, shard: str, progress: Progress) -> None:
+    _require_unchanged(suite, run)
+    with asking_lock(store, suite.name, progress, shard):
+        _Gaps(store, suite, run).ask(progress, shard)
+
+
+def complete_run(store: Store, suite: Suite, run: Run, progress: Progress) -> Collected:
+    """Asks for whatever is still missing. For a run that is complete, it changes nothing."""
+    _require_unchanged(suite, run)
+    candidate = suite.candidate(run.candidate)
+    with asking_lock(store, suite.name, progress):
+        if not run.files(store, RESPONSES):
+            gaps = _Gaps(store, suite, run) if isinstance(candidate, LiveCandidate) else None
+            stopped = gaps.ask(progress) if gaps else None
+            with store.transaction() as transaction:
+                responses = run.writer(transaction, RESPONSES, stopped=stopped)
+                if gaps:
+                    _assemble(store, run, gaps.plan, gaps.reusable, responses, stopped)
+                else:
+                    assert isinstance(candidate, RecordedCandidate)
+                    responses.extend(replay(store, suite, run, candidate, progress))
+    [written] = run.files(store, RESPONSES).files
+    return Collected(run, written.rows, run.files(store, ANSWERS).n_rows, written.keys["stopped"])
+
+
+def _cases(store: Store, suite: Suite, run: Run) -> StoredCases:
+    return StoredCases(store, suite, run.dataset_version, run.split)
+
+
+def _require_unchanged(suite: Suite, run: Run) -> None:
+    """Else one candidate's answers would be scored under another's fingerprint."""
+    preflight(suite, [run.candidate])
+    fingerprint = suite.fingerprint_of(suite.candidate(run.candidate))
+    if (fingerprint, suite.trials) != (run.candidate_fingerprint, run.trials):
+        raise ReguaError(
+            f"{run.candidate} is not what it was when its run began. Give every worker the same "
+            "project and environment, and run it again."
+        )
+
+
+class _Gaps:
+    """A run's trials, and which of them have no answer yet."""
+
+    def __init__(self, store: Store, suite: Suite, run: Run) -> None:
+        candidate = suite.candidate(run.candidate)
+        assert isinstance(candidate, LiveCandidate)
+        self._store, self._suite, self._run, self._candidate = store, suite, run, candidate
+        self.reusable = reusable_answers(store, run)
+        self.plan = _tabulate(self._planned())
+
+    def missing(self, shard: str = "") -> set[str]:
+        """A trial that ended in an error has been asked, as far as this run goes."""
+        asked = self._run.files(self._store, ANSWERS).arrow(["request_key"])["request_key"]
+        keys = self.plan["key"].drop_null()
+        keys = keys.filter(pc.and_not(pc.starts_with(keys, shard), pc.is_in(keys, asked)))
+        return {key for key in keys.to_pylist() if key not in self.reusable.answer_ids}
+
+    def ask(self, progress: Progress, shard: str | None = None) -> str | None:
+        """Returns why this run's asking stopped early, if it did: here, or in another shard."""
+        store, suite, run, candidate = self._store, self._suite, self._run, self._candidate
+        for file in run.files(store, ANSWERS).files:
+            if "stopped" in file.keys:
+                return str(file.keys["stopped"])
+        if not (missing := self.missing(shard or "")):
+            return None
         own = spent_today(store, suite.name, candidate=run.candidate, purpose=ANSWERING)
-        usual = 0.0 if candidate.known_price() else own.usd / max(own.calls, 1)
-        meter = Meter(suite.budget, spent_today(store, suite.name), usual)
-        progress.start(f"{suite.name} {run.day} {run.candidate}", len(missing))
-        trials = unanswered(planned_trials(candidate, cases, suite), missing)
-        try:
-            with closing(
-                open_journal(store, suite.name, run.keys | {"purpose": ANSWERING})
-            ) as journal:
-                stopped = asyncio.run(
-                    ask_all(
-                        suite,
-                        candidate,
-                        trials,
-                        meter,
-                        journal.append,
-                        progress,
-                        as_episodes=suite.has_episodes,
-                    )
-                )
-        finally:
-            progress.finish()
-        commit_journals(store, suite.name)
-    _assemble(store, run, plan, reusable, responses, stopped)
-    return run.files(store, ANSWERS).n_rows, stopped
+        asking = Asking(
+            store,
+            suite,
+            candidate,
+            run.keys | {"purpose": ANSWERING},
+            usual_cost=0.0 if candidate.known_price() else own.usd / max(own.calls, 1),
+            as_episodes=suite.has_episodes,
+            shard=shard,
+        )
+        label = f"{suite.name} {run.day} {run.candidate}"
+        return asking.ask(unanswered(self._planned(), missing), len(missing), label, progress)
+
+    def _planned(self) -> Iterator[Planned]:
+        cases = _cases(self._store, self._suite, self._run)
+        return planned_trials(self._candidate, cases, self._suite)
 
 
 def _tabulate(planned: Iterator[Planned]) -> pa.Table:
@@ -147,7 +185,10 @@ def _assemble(
         chosen = database.sql("""
             SELECT plan.*, coalesce(kept.id, new.answer_id) AS answer_id,
                    kept.id IS NOT NULL AS reused
-            FROM plan LEFT JOIN kept USING (key) LEFT JOIN new ON new.request_key = plan.key
+            FROM plan LEFT JOIN kept USING (key) LEFT JOIN (
+                SELECT request_key AS key, arg_min(answer_id, (error IS NOT NULL, asked_at))
+                           AS answer_id
+                FROM new GROUP BY ALL) new USING (key)
             ORDER BY plan.case_id, trial""").to_arrow_table()
     for answers, rows in every.lookup("answer_id", chosen, [column.name for column in ANSWER]):
         own = {name: rows[name] for name in ("case_id", "trial", "reused", "answer_id")}

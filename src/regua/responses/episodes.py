@@ -16,7 +16,7 @@ from regua.agents.world import Hands, OutOfStepsError, World, tool_message
 from regua.candidates.base import Answer, CallError, Case, LiveCandidate, Turn
 from regua.candidates.llm import LanguageModel
 from regua.errors import ToolError
-from regua.responses.budget import StoppedError
+from regua.responses.board import StoppedError
 from regua.responses.caller import Caller, Tab
 from regua.suite.model import Suite
 from regua.usercode import describe

@@ -7,8 +7,9 @@ from datetime import date
 from regua.candidates.base import LiveCandidate
 from regua.candidates.questions import NoReplyError, Question
 from regua.checks.base import Trial
-from regua.responses.answers import commit_journals, reusable_answers
+from regua.responses.answers import reusable_answers
 from regua.responses.estimate import Estimator
+from regua.responses.journals import commit_journals
 from regua.responses.plan import planned_trials
 from regua.responses.runs import Launch, plan_run
 from regua.store.store import Store

@@ -1,9 +1,8 @@
 """Answers the questions that checks and commands put to models: from the store, or by asking."""
 
-import asyncio
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -14,9 +13,8 @@ from regua import clock
 from regua.candidates.base import LiveCandidate
 from regua.candidates.questions import Ask, NoReplyError, Question
 from regua.progress import Progress
-from regua.responses.answers import asking_lock, commit_journals, open_journal
-from regua.responses.asking import ask_all
-from regua.responses.budget import Meter, spent_today
+from regua.responses.asking import Asking
+from regua.responses.journals import asking_lock
 from regua.responses.plan import Planned
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS
@@ -97,24 +95,16 @@ class Oracle:
         ]
 
         def keep(record: dict[str, Any]) -> None:
-            journal.append(record)
             error = record.get("error")
             self._known[record["request_key"]] = (
                 NoReplyError(error) if error else record["output"] or ""
             )
 
         if missing and identity not in self._stopped:
-            meter = Meter(suite.budget, spent_today(store, suite.name), 0.0)
-            self._progress.start(f"{suite.name} {purpose}", len(missing))
             keys = self._keys | {"purpose": purpose, "asked_of": identity}
-            try:
-                with closing(open_journal(store, suite.name, keys)) as journal:
-                    asking = ask_all(suite, group.model, iter(missing), meter, keep, self._progress)
-                    if stopped := asyncio.run(asking):
-                        self._stopped[identity] = stopped
-            finally:
-                self._progress.finish()
-            commit_journals(store, suite.name)
+            asking, label = Asking(store, suite, group.model, keys), f"{suite.name} {purpose}"
+            if stopped := asking.ask(iter(missing), len(missing), label, self._progress, keep):
+                self._stopped[identity] = stopped
         unasked = NoReplyError(f"its model was not asked: {self._stopped.get(identity)}")
         for key in group.questions:
             self._known.setdefault(key, unasked)
@@ -131,7 +121,6 @@ def open_oracle(
     """`keys` are those of the run that pays. Open it before any transaction, as a purge does."""
     own = {"run_id": f"x_{uuid.uuid4().hex[:16]}", "day": clock.today(), "split": split}
     with asking_lock(store, suite.name, progress):
-        commit_journals(store, suite.name)
         yield Oracle(
             store, suite, keys or own | {"dataset_version": None, "candidate": None}, progress
         )

@@ -11,7 +11,8 @@ from regua.store.schema import Table
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, RESULTS, RUN, RUNS
-from regua.store.transaction import Transaction, Writer
+from regua.store.transaction import Transaction
+from regua.store.writer import Writer
 from regua.suite.model import Suite
 from regua.versions.published import days_versions
 
@@ -123,6 +124,16 @@ def plan_run(store: Store, suite: Suite, day: date, name: str, launch: Launch) -
         backfilled=launch.backfill or day < launch.began.date(),
         off_schedule=launch.off_schedule,
         launch_id=launch.id,
+    )
+
+
+def begun_run(store: Store, suite: str, day: date, candidate: str, launch_id: str) -> Run:
+    """For the steps after the first, which other processes may take."""
+    runs = read_runs(store.select(RUNS, suite, day=day, candidate=candidate))
+    if own := [run for run in runs if run.launch_id == launch_id]:
+        return own[-1]
+    raise IncompleteError(
+        f"{store.location} has no such run of {candidate}. Give every worker the same REGUA_STORE."
     )
 
 

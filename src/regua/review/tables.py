@@ -1,6 +1,5 @@
 """The tables that reviewing reads, on one side of the split."""
 
-import os
 from contextlib import AbstractContextManager
 from datetime import date
 from typing import Any
@@ -68,8 +67,8 @@ def open_decisions(
 
 def can_read_feedback(store: Store, suite: Suite) -> bool:
     """Raw feedback is in the held-out folder, which this user may have been kept out of."""
-    paths = (p for table in (FEEDBACK_TEXT, SIDES) for p in store.select(table, suite.name).paths)
-    return all(os.access(path, os.R_OK) for path in paths)
+    newest = (store.select(table, suite.name).last() for table in (FEEDBACK_TEXT, SIDES))
+    return all(store.storage.may_read(blob.path) for files in newest for blob in files.blobs)
 
 
 def query_feedback(store: Store, suite: Suite, query: str, **values: Any) -> list[Row]:

@@ -1,59 +1,49 @@
 """The DuckDB files that analysts open, and the same views for `regua sql`."""
 
 import glob
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from regua.errors import InputError
-from regua.store import disk
+from regua.store.storage import Storage, on_side
 from regua.store.store import Store, connect
-from regua.store.transaction import HELDOUT_FOLDER
 from regua.store.views import VIEWS, Visible
 from regua.values import digest
 
 CATALOG = "evals.duckdb"
+_STAMP, _HOME = ".catalog", ".home"
 # DuckDB runs PIVOT as a CREATE and a SELECT.
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)
-
-
-def catalog_path(store: Store, *, heldout: bool = False) -> Path:
-    return (store.root / HELDOUT_FOLDER if heldout else store.root) / CATALOG
 
 
 def refresh_catalogs(store: Store) -> None:
     """Replaces each catalog whose views are out of date. An open connection keeps the old one."""
     with store.lock("catalog"):
         snapshot = store.snapshot()
-        for heldout in (False, True):
-            path = catalog_path(store, heldout=heldout)
-            if heldout and not os.access(path.parent, os.W_OK | os.X_OK):
-                continue  # A reviewer may be kept out. The next run brings it up to date.
-            script = _script(Visible(snapshot, heldout=heldout), heldout)
-            # Opening the catalog to see what it holds could be blocked by an analyst.
-            stamp, current = path.with_name(".catalog"), digest(script)
-            if not (path.exists() and stamp.exists() and stamp.read_text() == current):
-                stamp.unlink(missing_ok=True)
-                _replace(path, script)
-                stamp.write_text(current)
-        (store.root / ".home").write_text(str(store.root))
+        _refresh(store.storage, Visible(snapshot, heldout=False), heldout=False)
+        # A reviewer may be kept out. The next run brings it up to date.
+        with suppress(PermissionError):
+            _refresh(store.storage, Visible(snapshot, heldout=True), heldout=True)
+        if catalog_has_moved(store):
+            store.storage.replace(_HOME, lambda draft: draft.write_bytes(store.location.encode()))
 
 
 def catalog_has_moved(store: Store) -> bool:
     """Views hold absolute paths, so a store that was moved or copied needs new catalogs."""
-    home = store.root / ".home"
-    return not store.is_empty and (not home.exists() or home.read_text() != str(store.root))
+    return not store.is_empty and store.storage.read(_HOME) != store.location.encode()
 
 
 @contextmanager
 def open_views(store: Store, *, heldout: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
     """The views as of now, in a database that can reach no file but theirs."""
     visible = Visible(store.snapshot(), heldout=heldout)
-    paths = sorted({path for view in VIEWS for path in visible.all(view.table).paths})
+    blobs = {blob for view in VIEWS for blob in visible.all(view.table).blobs}
+    paths = sorted(store.storage.address(blob.path) for blob in blobs)
     with connect(temp_directory="") as database:
+        store.storage.attach(database)
         database.execute(_script(visible, heldout))
         database.execute("SET allowed_paths = $1", [paths + [glob.escape(path) for path in paths]])
         database.execute("SET enable_external_access = false; SET lock_configuration = true")
@@ -73,19 +63,30 @@ def _script(visible: Visible, heldout: bool) -> str:
     return ";\n".join(["BEGIN", "CREATE SCHEMA history", *statements, "COMMIT"])
 
 
-def _replace(path: Path, script: str) -> None:
-    draft = disk.draft_of(path)
+def _refresh(storage: Storage, visible: Visible, *, heldout: bool) -> None:
+    script, path = _script(visible, heldout), on_side(CATALOG, heldout)
+    # Opening the catalog to see what it holds could be blocked by an analyst.
+    stamp, current = on_side(_STAMP, heldout), digest(script).encode()
+    if storage.read(stamp) == current and storage.may_read(path):
+        return
+    storage.replace(stamp, Path.touch)
+    # A client that wrote to the catalog would leave a log that breaks its replacement.
+    storage.delete([f"{path}.wal"])
+    try:
+        storage.replace(path, lambda draft: _write(storage, draft, script))
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        cause = str(error).rsplit(": ", 1)[-1]
+        raise OSError(f"{storage.address(path)} could not be written: {cause}") from None
+    storage.replace(stamp, lambda draft: draft.write_bytes(current))
+
+
+def _write(storage: Storage, draft: Path, script: str) -> None:
     try:
         # Without this, DuckDB 1.x clients cannot open the file.
         with connect(str(draft), storage_compatibility_version="v1.0.0") as database:
+            storage.attach(database)
             database.execute(script)
             database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.
-        # A client that wrote to the catalog would leave a log that breaks its replacement.
         draft.chmod(0o444)
-        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-        draft.replace(path)
-    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        raise OSError(f"{path} could not be written: {str(error).rsplit(': ', 1)[-1]}") from None
     finally:
-        draft.unlink(missing_ok=True)
         draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)

@@ -4,8 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,11 @@ import pyarrow.parquet as pq
 
 from regua.store.log import StoredFile
 from regua.store.schema import Table
+from regua.store.storage import Blob, Storage
 
 BATCH_ROWS = 2048
+OFFSET = "file_offset"
+"""A pack's own column: where in it the file that this row belongs to begins."""
 
 
 def quoted(text: str) -> str:
@@ -26,7 +28,7 @@ def quoted(text: str) -> str:
 
 @dataclass(frozen=True)
 class Selection:
-    root: Path
+    storage: Storage
     table: Table
     files: tuple[StoredFile, ...]
     """In the order committed."""
@@ -39,8 +41,11 @@ class Selection:
         return sum(file.rows for file in self.files)
 
     @property
-    def paths(self) -> list[str]:
-        return [str(self.root / file.path) for file in self.files]
+    def blobs(self) -> list[Blob]:
+        return list(dict.fromkeys(file.blob for file in self.files))
+
+    def singles(self) -> Iterator["Selection"]:
+        return (replace(self, files=(file,)) for file in self.files)
 
     def where(self, wanted: Callable[[StoredFile], object]) -> "Selection":
         return replace(self, files=tuple(filter(wanted, self.files)))
@@ -50,23 +55,19 @@ class Selection:
 
     def batches(self, columns: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
         schema = self._schema(columns)
-        for path in self.paths:
-            with pq.ParquetFile(path, pre_buffer=False) as file:
-                stored = [name for name in schema.names if name in file.schema_arrow.names]
-                # A row group is limited in bytes, so going by them bounds a batch of long answers.
-                for batch in chain.from_iterable(
-                    file.iter_batches(BATCH_ROWS, [group], stored, use_threads=False)
-                    for group in range(file.num_row_groups)
-                ):
-                    yield pa.record_batch(
-                        [
-                            batch[field.name]
-                            if field.name in stored
-                            else pa.nulls(len(batch), field.type)
-                            for field in schema
-                        ],
-                        schema=schema,
-                    )
+        paths = self.storage.fetch([file.blob for file in self.files])
+        for file, path in zip(self.files, paths, strict=True):
+            for batch in _batches(file, path, tuple(schema.names)):
+                stored = batch.schema.names
+                yield pa.record_batch(
+                    [
+                        batch[field.name]
+                        if field.name in stored
+                        else pa.nulls(len(batch), field.type)
+                        for field in schema
+                    ],
+                    schema=schema,
+                )
 
     def arrow(self, columns: Sequence[str] = ()) -> pa.Table:
         return pa.Table.from_batches(self.batches(columns), self._schema(columns))
@@ -90,17 +91,34 @@ class Selection:
             yield batch.take(places[first:last] - done), wanted.take(order[first:last])
             done += len(batch)
 
-    def sql(self) -> str:
-        """A subquery with the table's present columns, whichever its files were written with."""
-        by_layout = defaultdict(list)
-        for file, path in zip(self.files, self.paths, strict=True):
-            by_layout[file.layout].append(quoted(glob.escape(path)))
+    def sql(self, *, in_place: bool = False) -> str:
+        """A subquery with the table's present columns, whichever its files were written with.
+
+        It reads copies on this machine, or with `in_place` the store's own addresses.
+        """
+        by_blob = defaultdict(list)
+        for file in self.files:
+            if file.rows:
+                by_blob[file.blob].append(file)
+        blobs = list(by_blob)
+        paths = (
+            [self.storage.address(blob.path) for blob in blobs]
+            if in_place
+            else self.storage.fetch(blobs)
+        )
+        alike = defaultdict(list)
+        for (blob, files), path in zip(by_blob.items(), paths, strict=True):
+            columns = f"* EXCLUDE ({OFFSET})" if files[0].is_packed else "*"
+            is_whole = sum(file.rows for file in files) == blob.rows
+            condition = "" if is_whole else f" WHERE {_among([file.offset for file in files])}"
+            alike[blob.layout, columns, condition].append(quoted(glob.escape(path)))
         # Hive partitioning would read a folder named a=1 above the store as a column.
         reads = [
-            f"SELECT * FROM read_parquet([{', '.join(paths)}], hive_partitioning = false)"
-            for paths in by_layout.values()
+            f"SELECT {columns} FROM read_parquet([{', '.join(its)}], hive_partitioning = false)"
+            + condition
+            for (_, columns, condition), its in alike.items()
         ]
-        if self.table.layout not in by_layout:
+        if all(blob.layout != self.table.layout for blob in blobs):
             nulls = (
                 f'NULL::{column.type.replace("JSON", "VARCHAR")} AS "{column.name}"'
                 for column in self.table.columns
@@ -111,3 +129,39 @@ class Selection:
     def _schema(self, columns: Sequence[str]) -> pa.Schema:
         schema = self.table.schema
         return pa.schema([schema.field(name) for name in columns]) if columns else schema
+
+
+def _among(offsets: list[int]) -> str:
+    """The range is what lets DuckDB skip row groups."""
+    listed = ", ".join(map(str, offsets))
+    return f"{OFFSET} BETWEEN {min(offsets)} AND {max(offsets)} AND {OFFSET} IN ({listed})"
+
+
+def _batches(file: StoredFile, path: str, names: tuple[str, ...]) -> Iterator[pa.RecordBatch]:
+    """A row group is limited in bytes, so going by them bounds a batch of long answers."""
+    if file.is_packed:
+        start = 0
+        for group, size in enumerate(_group_sizes(path)):
+            first, end = max(file.offset - start, 0), min(file.offset + file.rows - start, size)
+            if first < end:
+                yield from _group(path, group, names)[first:end].to_batches(BATCH_ROWS)
+            start += size
+        return
+    with pq.ParquetFile(path, pre_buffer=False) as parquet:
+        stored = [name for name in names if name in parquet.schema_arrow.names]
+        for group in range(parquet.num_row_groups):
+            yield from parquet.iter_batches(BATCH_ROWS, [group], stored, use_threads=False)
+
+
+@lru_cache(64)
+def _group_sizes(path: str) -> list[int]:
+    metadata = pq.read_metadata(path)
+    return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+
+@lru_cache(2)
+def _group(path: str, group: int, names: tuple[str, ...]) -> pa.Table:
+    """A pack's small files are mostly read one after another, from the same row group."""
+    with pq.ParquetFile(path, pre_buffer=False) as parquet:
+        stored = [name for name in names if name in parquet.schema_arrow.names]
+        return parquet.read_row_group(group, stored, use_threads=False)

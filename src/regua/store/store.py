@@ -1,10 +1,9 @@
 """The store: choose files, query them, and commit new ones."""
 
-import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import date, timedelta
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,13 +13,16 @@ import duckdb
 import pyarrow as pa
 
 from regua import clock
-from regua.errors import InputError
-from regua.store import disk
-from regua.store.journal import Journal
+from regua.errors import InputError, needing_extra
+from regua.store.folder import Folder, Overlay
+from regua.store.journal import Journal, Record, journalling, journals_in
 from regua.store.log import Log
+from regua.store.packs import due_for_packing
 from regua.store.schema import Table
 from regua.store.selection import Selection
-from regua.store.transaction import HELDOUT_FOLDER, ConflictError, Transaction
+from regua.store.storage import Storage, on_side
+from regua.store.tables import every_table
+from regua.store.transaction import ConflictError, Transaction
 
 # An open catalog still names the files that were current when it was opened.
 KEEP_SUPERSEDED = timedelta(days=7)
@@ -37,16 +39,21 @@ def connect(path: str = ":memory:", **settings: Any) -> duckdb.DuckDBPyConnectio
     return database
 
 
-def store_folder(location: str | Path) -> Path:
-    if "://" in str(location):
-        raise InputError("REGUA_STORE must be a folder: object stores are not supported.")
-    return Path(location).resolve()
+def open_storage(location: str | Path) -> Storage:
+    if "://" not in str(location):
+        return Folder(Path(location))
+    if not str(location).startswith("s3://"):
+        raise InputError("REGUA_STORE must be a folder, or s3://BUCKET/PREFIX.")
+    with needing_extra("s3", "A store in S3"):
+        from regua.store.bucket import Bucket
+    return Bucket(str(location))
 
 
 class Store:
-    def __init__(self, location: str | Path) -> None:
-        self.root = store_folder(location)
-        self._log = Log(self.root / "log")
+    def __init__(self, location: str | Path | Storage) -> None:
+        self.storage = location if isinstance(location, Storage) else open_storage(location)
+        self.location = self.storage.location
+        self._log = Log(self.storage)
         self._alone_with: str | None = None
 
     @property
@@ -70,13 +77,13 @@ class Store:
             and heldout in (None, file.heldout)
             and all(file.keys.get(name) == value for name, value in wanted.items())
         )
-        return Selection(self.root, table, tuple(files))
+        return Selection(self.storage, table, tuple(files))
 
     def snapshot(self) -> Callable[[Table], Selection]:
         """Every table as of one commit."""
         self._log.catch_up()
         live = {name: tuple(files.values()) for name, files in self._log.live.items()}
-        return lambda table: Selection(self.root, table, live.get(table.name, ()))
+        return lambda table: Selection(self.storage, table, live.get(table.name, ()))
 
     @contextmanager
     def sql(self, **relations: Selection | pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -97,15 +104,14 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Commits on leaving the block. After an error, the store is as it was."""
-        self._prepare()
         with ExitStack() as held:
 
             @cache
             def hold(suite: str) -> None:
                 if suite != self._alone_with:
-                    held.enter_context(disk.locked(self._writing_lock(suite), shared=True))
+                    held.enter_context(self.lock(f"writing-{suite}", shared=True))
 
-            transaction = Transaction(self.root, self._log, hold)
+            transaction = Transaction(self.storage, self._log, hold)
             try:
                 yield transaction
                 transaction.commit()
@@ -123,101 +129,115 @@ class Store:
                 continue
             return result
 
-    @contextmanager
-    def lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Held by one process at a time. The system releases it when that process dies."""
-        self._prepare()
-        with disk.locked(self.root / "locks" / f"{name}.lock", on_wait=on_wait):
-            yield
+    def lock(
+        self, name: str, on_wait: Callable[[], None] = lambda: None, *, shared: bool = False
+    ) -> AbstractContextManager[None]:
+        """Held by one process at a time, or by any number that all ask to share it."""
+        return self.storage.lock(name, shared, on_wait)
 
     @contextmanager
     def alone(self, suite: str) -> Iterator[None]:
         """Waits until no other process is writing this suite's files, and lets none begin."""
-        self._prepare()
-        with disk.locked(self._writing_lock(suite)):
+        with self.lock(f"writing-{suite}"):
             self._alone_with = suite
             try:
                 yield
             finally:
                 self._alone_with = None
 
-    def new_journal(self, suite: str, *, heldout: bool) -> Journal:
-        return Journal(self._journal_folder(suite, heldout) / f"{uuid.uuid4().hex}.jsonl")
+    def new_journal(
+        self, suite: str, label: str, *, heldout: bool
+    ) -> AbstractContextManager[Callable[[Record], None]]:
+        """Its name ends with the label."""
+        stem = f"journals/{suite}/{uuid.uuid4().hex}-{label}"
+        return journalling(self.storage, on_side(stem, heldout))
 
     def journals(self, suite: str, *, heldout: bool) -> list[Journal]:
-        return [Journal(p) for p in sorted(self._journal_folder(suite, heldout).glob("*.jsonl"))]
+        return journals_in(self.storage, on_side(f"journals/{suite}", heldout))
 
     def copy_in(self, *selections: Selection) -> None:
         """Takes copies of another store's files, but for those that it has already."""
-        with self.lock("copying"):
-            self._log.catch_up()
-            new = []
+        with self.lock("copying"), self.transaction() as transaction:
             for selection in selections:
-                for file, path in zip(selection.files, selection.paths, strict=True):
-                    if file.path not in self._log.live[file.table]:
-                        (self.root / file.path).parent.mkdir(parents=True, exist_ok=True)
-                        shutil.copyfile(path, self.root / file.path)
-                        new.append(file)
-            while new and not self._log.append(new, []):
-                self._log.catch_up()
+                ours = self._log.live[selection.table.name]
+                new = selection.where(lambda file: file.path not in ours)  # noqa: B023
+                new.storage.fetch(new.blobs)
+                for one in new.singles():
+                    transaction.copy(one)
 
     @contextmanager
-    def rehearsal(self) -> Iterator["Store"]:
-        """A copy to try things on, thrown away afterwards. Its files are links, so it is cheap."""
-        private = self.root / HELDOUT_FOLDER
-        within = private if private.exists() else None
-        with tempfile.TemporaryDirectory(prefix=".rehearsal-", dir=within) as folder:
-            # The log goes first, so that every file that it names is there to be linked.
-            for name in ("log", "journals", "tables", "heldout/journals", "heldout/tables"):
-                for file in (self.root / name).rglob("[!.]*.*"):
-                    link = folder / file.relative_to(self.root)
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    with suppress(FileNotFoundError):  # Another process has just removed it.
-                        if file.is_file():
-                            link.hardlink_to(file)
-            yield Store(folder)
+    def rehearsal(self, suite: str) -> Iterator["Store"]:
+        """The store as it is now, to try things on. What is written there is thrown away."""
+        within = None if self.is_empty else self._scratch()
+        with tempfile.TemporaryDirectory(prefix="rehearsal-", dir=within) as folder:
+            overlay = Overlay(Path(folder), self.storage)
+            self._log.checkpoint(overlay)
+            for heldout in (False, True):
+                for journal in self.journals(suite, heldout=heldout):
+                    with journalling(overlay, journal.stem) as append:
+                        for record in journal.records():
+                            append(record)
+            yield Store(overlay)
 
-    def sweep(self, older_than: timedelta = KEEP_SUPERSEDED) -> None:
-        """Deletes the files that a commit superseded at least this long ago."""
-        self._log.catch_up()
-        limit = clock.now() - older_than
-        for path, superseded_at in self._log.superseded.items():
-            if superseded_at <= limit:
-                (self.root / path).unlink(missing_ok=True)
+    def tidy(self, suite: str, tables: Sequence[Table] = ()) -> None:
+        """Packs small files, deletes long superseded ones, and shortens the log for readers."""
+        self._pack(suite, tables or every_table(), small_ones=True)
+        limit = clock.now() - KEEP_SUPERSEDED
+        self._delete([path for path, since in self._log.superseded.items() if since <= limit])
+        self._log.checkpoint_if_due()
 
     def scrub(self, suite: str, *tables: Table) -> None:
-        """Deletes these tables' superseded files now. An open catalog that names one will fail."""
-        self._log.catch_up()
-        folders = {(table.name, suite) for table in tables}
-        for path in map(Path, self._log.superseded):
-            if path.parts[-3:-1] in folders:
-                (self.root / path).unlink(missing_ok=True)
+        """Deletes these tables' superseded rows now. An open catalog that names them will fail."""
+        self._pack(suite, tables, small_ones=False)
+        folders = [[table.name, suite] for table in tables]
+        self._delete([path for path in self._log.superseded if path.split("/")[-3:-1] in folders])
 
     def remove_leftovers(self, suite: str) -> None:
         """Deletes what killed processes wrote and never committed."""
         assert suite == self._alone_with
         self._log.catch_up()
-        known = set(self._log.superseded).union(*self._log.live.values())
-        patterns = [f"{area}tables/*/{suite}/*" for area in ("", f"{HELDOUT_FOLDER}/")]
-        patterns += [f"{HELDOUT_FOLDER}/.{name}-*/**/*" for name in ("spill", "rehearsal")]
-        for file in [file for pattern in patterns for file in self.root.glob(pattern)]:
-            if file.is_file() and file.relative_to(self.root).as_posix() not in known:
+        self.storage.delete(
+            path
+            for heldout in (False, True)
+            for path in self.storage.paths_under(on_side("tables", heldout))
+            if path.split("/")[-2] == suite
+            and path not in self._log.blobs
+            and path not in self._log.superseded
+        )
+        for file in self.storage.scratch.rglob("*"):
+            if file.is_file():
                 file.unlink(missing_ok=True)
 
-    def _writing_lock(self, suite: str) -> Path:
-        return self.root / "locks" / f"writing-{suite}.lock"
+    def close(self) -> None:
+        if engine := vars(self).pop("_engine", None):
+            engine.close()
+        self.storage.close()
+
+    def _pack(self, suite: str, tables: Sequence[Table], *, small_ones: bool) -> None:
+        def work(transaction: Transaction) -> None:
+            snapshot = self.snapshot()
+            for table in tables:
+                files = snapshot(table).where(lambda file: file.suite == suite)
+                for members in due_for_packing(files, small_ones=small_ones):
+                    transaction.pack(members)
+
+        self.update(work)
+        self._log.catch_up()
+
+    def _delete(self, paths: list[str]) -> None:
+        self.storage.delete(paths)
+        while paths and not self._log.append(deleted=paths):
+            self._log.catch_up()
+        self._log.catch_up()
+
+    def _scratch(self) -> Path:
+        self.storage.scratch.mkdir(exist_ok=True)
+        return self.storage.scratch
 
     @cached_property
     def _engine(self) -> duckdb.DuckDBPyConnection:
         """Starting DuckDB takes longer than most of our queries."""
-        # What spills to disk may be held-out text.
-        spill = self.root / HELDOUT_FOLDER / f".spill-{uuid.uuid4().hex}"
+        with suppress(OSError):  # A reader may not write there, and seldom needs to.
+            self._scratch()
+        spill = self.storage.scratch / f"spill-{uuid.uuid4().hex}"
         return connect(memory_limit=_MEMORY_LIMIT, temp_directory=str(spill))
-
-    def _journal_folder(self, suite: str, heldout: bool) -> Path:
-        return (self.root / HELDOUT_FOLDER if heldout else self.root) / "journals" / suite
-
-    def _prepare(self) -> None:
-        for folder in ("log", "locks"):
-            (self.root / folder).mkdir(parents=True, exist_ok=True)
-        (self.root / HELDOUT_FOLDER).mkdir(mode=0o770, exist_ok=True)

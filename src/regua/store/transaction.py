@@ -1,120 +1,31 @@
 """Write files, then make them all visible with one commit record, or none of them."""
 
-import uuid
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from regua.store import disk
 from regua.store.log import Log, StoredFile
+from regua.store.packs import fill_pack, pack_writer
 from regua.store.schema import Table
 from regua.store.selection import Selection
-from regua.values import from_json, to_json
-
-HELDOUT_FOLDER = "heldout"
-_GROUP_BYTES = 4 << 20
-_BUFFER_ROWS = 256
-
-Rows: TypeAlias = pa.Table | pa.RecordBatch | pa.RecordBatchReader | Iterable[Mapping[str, Any]]
+from regua.store.storage import Blob, Storage
+from regua.store.writer import Rows, Writer
 
 
 class ConflictError(Exception):
     """Another writer changed what this transaction read. Read it again and retry."""
 
 
-class Writer:
-    """Streams rows into one file. A key that is also a column fills that column."""
-
-    def __init__(
-        self, root: Path, table: Table, suite: str, heldout: bool, keys: dict[str, Any]
-    ) -> None:
-        self.keys = keys
-        self._root, self._table, self._suite, self._heldout = root, table, suite, heldout
-        area = root / HELDOUT_FOLDER if heldout else root
-        self._path = area / "tables" / table.name / suite / f"{uuid.uuid4().hex}.parquet"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._parquet = pq.ParquetWriter(self._path, table.schema, compression="zstd")
-        self._constants = {"suite": suite, **keys}
-        self._varying = pa.schema(f for f in table.schema if f.name not in self._constants)
-        self._buffer: list[Mapping[str, Any]] = []
-        self._group: list[pa.Table] = []
-        self._group_bytes = self._rows = 0
-        self._file: StoredFile | None = None
-
-    def add(self, row: Mapping[str, Any]) -> None:
-        self._buffer.append(row)
-        if len(self._buffer) >= _BUFFER_ROWS:
-            self._drain()
-
-    def extend(self, rows: Rows) -> None:
-        if isinstance(rows, pa.Table | pa.RecordBatch):
-            self._drain()
-            self._append(rows)
-        elif isinstance(rows, pa.RecordBatchReader):
-            for batch in rows:
-                self.extend(batch)
-        else:
-            for row in rows:
-                self.add(row)
-
-    def close(self) -> Selection:
-        """The finished file. It can be read, and validated, before it is committed."""
-        if self._file is None:
-            self._drain()
-            self._write_group()
-            self._parquet.close()
-            disk.sync(self._path)
-            disk.sync(self._path.parent)
-            self._file = StoredFile(
-                path=self._path.relative_to(self._root).as_posix(),
-                table=self._table.name,
-                suite=self._suite,
-                heldout=self._heldout,
-                keys=from_json(to_json(self.keys)),
-                layout=self._table.layout,
-                rows=self._rows,
-                size=self._path.stat().st_size,
-                sha256=disk.checksum(self._path),
-            )
-        return Selection(self._root, self._table, (self._file,))
-
-    def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._parquet.close()
-
-    def _drain(self) -> None:
-        if self._buffer:
-            rows, self._buffer = self._buffer, []
-            self._append(pa.Table.from_pylist(rows, schema=self._varying))
-
-    def _append(self, rows: pa.Table | pa.RecordBatch) -> None:
-        columns = [
-            pa.repeat(pa.scalar(self._constants[field.name], field.type), len(rows))
-            if field.name in self._constants
-            else rows[field.name].cast(field.type)
-            for field in self._table.schema
-        ]
-        self._group.append(pa.table(columns, schema=self._table.schema))
-        self._rows += len(rows)
-        self._group_bytes += self._group[-1].nbytes
-        if self._group_bytes >= _GROUP_BYTES:
-            self._write_group()
-
-    def _write_group(self) -> None:
-        if self._group:
-            self._parquet.write_table(pa.concat_tables(self._group))
-        self._group, self._group_bytes = [], 0
-
-
 class Transaction:
-    def __init__(self, root: Path, log: Log, before_writing: Callable[[str], None]) -> None:
+    def __init__(self, storage: Storage, log: Log, before_writing: Callable[[str], None]) -> None:
         log.catch_up()
         self._before_writing = before_writing
-        self._root, self._log, self._began = root, log, log.head
+        self._storage, self._log, self._began = storage, log, log.head
         self._writers: list[Writer] = []
+        self._packers: list[Writer] = []
+        self._packed: dict[Blob, tuple[StoredFile, ...]] = {}
         self._superseded: dict[str, StoredFile] = {}
         self._read: set[tuple[str, str]] = set()
 
@@ -123,9 +34,7 @@ class Transaction:
         self._read.update((table.name, suite) for table in tables)
 
     def writer(self, table: Table, suite: str, *, heldout: bool = False, **keys: Any) -> Writer:
-        self._before_writing(suite)
-        self._writers.append(Writer(self._root, table, suite, heldout, keys))
-        return self._writers[-1]
+        return self._writer(table, suite, heldout, keys)
 
     def write(
         self, table: Table, suite: str, rows: Rows, *, heldout: bool = False, **keys: Any
@@ -136,13 +45,19 @@ class Transaction:
 
     def rewrite(self, one: Selection, batches: Iterable[pa.RecordBatch]) -> None:
         """Puts these rows, under the same keys, in the place of a selection's one file."""
-        [file] = one.files
-        writer = self.writer(one.table, file.suite, heldout=file.heldout)
-        writer.keys = file.keys
-        for batch in batches:
-            writer.extend(batch)
-        writer.close()
+        self._write_as(one, batches, None)
         self.supersede(one)
+
+    def copy(self, one: Selection) -> None:
+        """Takes a file of another store, under the same name."""
+        self._write_as(one, one.batches(), one.files[0].path)
+
+    def pack(self, members: Selection) -> None:
+        self._before_writing(members.files[0].suite)
+        self._packers.append(pack_writer(members))
+        self._log.catch_up()
+        self._require_live(members.files, moved_too=True)  # A purge may have come first.
+        self._packed[fill_pack(self._packers[-1], members)] = members.files
 
     def supersede(self, selection: Selection) -> None:
         self._superseded.update((file.path, file) for file in selection.files)
@@ -157,22 +72,46 @@ class Transaction:
         written = (file for writer in self._writers for file in writer.close().files)
         mine = [f for f in written if (f.table, f.suite) == (committed.table.name, suite)]
         kept = [file for file in committed.files if file.path not in self._superseded]
-        return Selection(self._root, committed.table, (*kept, *mine))
+        return replace(committed, files=(*kept, *mine))
 
     def commit(self) -> None:
         added = [file for writer in self._writers for file in writer.close().files]
-        while added or self._superseded:
+        while added or self._superseded or self._packed:
             self._log.catch_up()
-            if any(self._log.last_change.get(key, 0) > self._began for key in self._read) or any(
-                path in self._log.superseded for path in self._superseded
-            ):
+            self._require_live(self._superseded.values(), moved_too=False)
+            for files in self._packed.values():
+                self._require_live(files, moved_too=True)
+            if any(self._log.last_change.get(key, 0) > self._began for key in self._read):
                 raise ConflictError
             # From here the record may exist even if we are interrupted, so its files must stay.
-            writers, self._writers = self._writers, []
-            if self._log.append(added, self._superseded.values()):
+            written, self._writers, self._packers = (self._writers, self._packers), [], []
+            if self._log.append(added, self._superseded, self._packed):
                 return
-            self._writers = writers
+            self._writers, self._packers = written
 
     def abandon(self) -> None:
-        for writer in self._writers:
+        for writer in self._writers + self._packers:
             writer.discard()
+
+    def _require_live(self, files: Iterable[StoredFile], *, moved_too: bool) -> None:
+        for file in files:
+            now = self._log.live[file.table].get(file.path)
+            if now is None or (moved_too and now.blob != file.blob):
+                raise ConflictError
+
+    def _writer(
+        self, table: Table, suite: str, heldout: bool, keys: dict[str, Any], path: str | None = None
+    ) -> Writer:
+        self._before_writing(suite)
+        self._writers.append(Writer(self._storage, table, suite, heldout, keys, path=path))
+        return self._writers[-1]
+
+    def _write_as(
+        self, one: Selection, batches: Iterable[pa.RecordBatch], path: str | None
+    ) -> None:
+        [file] = one.files
+        writer = self._writer(one.table, file.suite, file.heldout, {}, path)
+        writer.keys = file.keys
+        for batch in batches:
+            writer.extend(batch)
+        writer.close()

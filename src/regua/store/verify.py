@@ -1,11 +1,11 @@
 """Checks the store's files against the commit records that name them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
-from regua.store import disk
-from regua.store.log import Log, StoredFile, check_records
-from regua.store.transaction import HELDOUT_FOLDER
+from regua.store import records
+from regua.store.log import Log, StoredFile
+from regua.store.storage import Blob, Storage, on_side
 
 _NAMING_KEYS = ("source", "day", "dataset_version", "candidate", "run_id")
 
@@ -29,53 +29,79 @@ class Verified:
     """Files that no record names: a running or a killed process wrote them."""
 
 
-def verify(root: Path) -> Verified:
-    n_records, problems = check_records(root / "log")
-    if problems:  # Without them, nothing says which files count.
-        records = [Damage(f"log/{name}", problem, {}) for name, problem in problems.items()]
-        return Verified(n_records, 0, 0, records, [], [])
-    log = Log(root / "log")
-    files = [file for table in log.live.values() for file in table.values()]
-    damaged, unreadable, n_bytes = [], [], 0
-    for file in files:
+def verify(storage: Storage) -> Verified:
+    n_records, damaged = _check_records(storage)
+    if damaged:  # Without them, nothing says which files count.
+        return Verified(n_records, 0, 0, damaged, [], [])
+    log, unreadable = Log(storage), []
+    held: dict[Blob, list[StoredFile]] = defaultdict(list)
+    for table in log.live.values():
+        for file in table.values():
+            held[file.blob].append(file)
+    for blob, files in held.items():
         try:
-            if problem := _problem(root, file):
-                damaged.append(Damage(file.path, problem, _holds(file)))
-            n_bytes += file.size
+            if problem := _problem(storage, blob):
+                damaged.append(Damage(blob.path, problem, _holds(files)))
         except PermissionError:
-            unreadable.append(file.path)
-    found = [
-        path.relative_to(root).as_posix()
-        for area in (root, root / HELDOUT_FOLDER)
-        for path in area.glob("tables/*/*/*.parquet")
-    ]
-    if found and not (root / "log").exists():
-        damaged.append(Damage("log/", "is missing", {}))
+            unreadable.append(blob)
+    found = {path for side in (False, True) for path in _tables(storage, side)}
     log.catch_up()  # Another process may have replaced a file, and deleted it, meanwhile.
+    damaged = [damage for damage in damaged if damage.path in log.blobs]
+    if found and not n_records:
+        damaged.append(Damage("log/", "is missing", {}))
+    checked = held.keys() - set(unreadable)
     return Verified(
         n_records=n_records,
-        n_files=len(files) - len(unreadable),
-        n_bytes=n_bytes,
-        damaged=[damage for damage in damaged if damage.path not in log.superseded],
-        unreadable=unreadable,
-        leftovers=sorted(set(found).difference(log.superseded, *log.live.values())),
+        n_files=len(checked),
+        n_bytes=sum(blob.size for blob in checked),
+        damaged=damaged,
+        unreadable=[blob.path for blob in unreadable],
+        leftovers=sorted(found.difference(log.superseded, log.blobs)),
     )
 
 
-def _problem(root: Path, file: StoredFile) -> str | None:
-    path = root / file.path
+def _tables(storage: Storage, heldout: bool) -> list[str]:
     try:
-        if (size := path.stat().st_size) != file.size:
-            return f"has {size:,} bytes, and was written with {file.size:,}"
-        return None if disk.checksum(path) == file.sha256 else "has changed since it was written"
+        return storage.paths_under(on_side("tables", heldout))
+    except PermissionError:
+        return []
+
+
+def _check_records(storage: Storage) -> tuple[int, list[Damage]]:
+    """How many records there should be, and what is wrong with any."""
+    listed = storage.paths_under("log")
+    checkpoints = records.numbers_in(listed, records.CHECKPOINT)
+    newest = max(records.numbers_in(listed, records.RECORD) + checkpoints, default=0)
+    paths = [records.path_of(number) for number in range(1, newest + 1)]
+    paths += [records.path_of(number, records.CHECKPOINT) for number in checkpoints]
+    damaged = []
+    for path, data in zip(paths, storage.read_each(paths), strict=True):
+        try:
+            if data is not None:
+                records.decode(storage, path, data)
+            elif not path.endswith(records.CHECKPOINT):
+                damaged.append(Damage(path, records.LOST, {}))
+        except records.DamagedRecordError as error:
+            damaged.append(Damage(path, error.problem, {}))
+    return newest, damaged
+
+
+def _problem(storage: Storage, blob: Blob) -> str | None:
+    try:
+        with storage.open(blob.path) as stream:
+            return blob.problem(stream)
     except FileNotFoundError:
         return "is missing"
     except PermissionError:
         raise
     except OSError as error:
-        return f"cannot be read: {error.strerror}"
+        return f"cannot be read: {error.strerror or error}"
 
 
-def _holds(file: StoredFile) -> dict[str, str]:
-    keys = {name: str(file.keys[name]) for name in _NAMING_KEYS if file.keys.get(name)}
-    return {"table": file.table, "suite": file.suite} | keys
+def _holds(files: list[StoredFile]) -> dict[str, str]:
+    holds = {"table": files[0].table, "suite": files[0].suite}
+    for name in _NAMING_KEYS:
+        values = sorted({str(file.keys[name]) for file in files if file.keys.get(name)})
+        if values:
+            holds[name] = ", ".join(values) if len(values) < 3 else f"{values[0]} to {values[-1]}"
+    return holds

@@ -71,7 +71,7 @@ class View:
             else f'"{column.name}"'
             for column in self.table.shown
         )
-        rows = self.query.format(rows=self.files(visible, self.table).sql())
+        rows = self.query.format(rows=self.files(visible, self.table).sql(in_place=True))
         yield f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({rows})"
         yield f"COMMENT ON VIEW {self.name} IS {quoted(self.comment)}"
         for column in self.table.shown:

@@ -127,7 +127,7 @@ def _decisions(
         name,
         [store.select(RESULTS, suite.name)],
         (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
-        lambda: _deciding.submit(lambda: _decide(Store(store.root), suite, runs)),
+        lambda: _deciding.submit(lambda: _decide(Store(store.storage), suite, runs)),
     )
     if not wait([work], patience).done:
         return None

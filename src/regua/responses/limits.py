@@ -1,0 +1,143 @@
+"""Holds calls to a suite's daily budget, and to a provider's concurrency and rate."""
+
+import math
+import uuid
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, TypeVar
+
+from regua import clock
+from regua.candidates.base import LiveCandidate
+from regua.responses.board import Board, Change, Spending, StoppedError, Traffic
+from regua.store.store import Store
+from regua.store.tables.runs import ANSWERS, SPEND
+from regua.suite.model import Suite
+from regua.values import digest
+
+T = TypeVar("T")
+_ROUNDING = 1e-9
+_LOOK_AGAIN_SECONDS = 0.01
+_GRACE_SECONDS = 2
+
+
+def spent_today(store: Store, suite: str, **keys: Any) -> Spending:
+    rows = list(store.select(SPEND, suite, paid_on=clock.today(), **keys).rows())
+    return Spending(sum(row["calls"] for row in rows), sum(row["charged_usd"] for row in rows))
+
+
+def provider_of(model: LiveCandidate) -> str:
+    """Callers share their limits where they set the same ones for the same address."""
+    return digest(model.address(), model.concurrency, model.rpm)
+
+
+class Limits:
+    """Admits a call only if the budget would hold with every call in flight at its dearest."""
+
+    def __init__(
+        self, board: Board, store: Store, suite: Suite, model: LiveCandidate, usual_cost: float = 0
+    ) -> None:
+        self._board, self._budget, self._model = board, suite.budget, model
+        self._id, self._provider = uuid.uuid4().hex[:12], provider_of(model)
+        self._spender = digest(store.location, suite.name)
+        self._dearest, self._is_measured, self._in_flight = usual_cost, False, 0
+        self._gap = 60 / model.rpm if model.rpm else 0.0
+        self._stored, self._stored_on = spent_today(store, suite.name), clock.today()
+        # The run before this one, as in a backfill, may have called a moment ago.
+        last = store.select(ANSWERS, suite.name, provider=self._provider).last()
+        self._first_wait = 0.0
+        for file in last.files:
+            since = clock.now() - datetime.fromisoformat(file.keys["until"])
+            self._first_wait = self._gap - max(since.total_seconds(), 0)
+
+    def admit(self, estimate: float) -> float:
+        """Zero, or how long to wait before asking again. Raises StoppedError if it never can."""
+
+        def change(spending: Spending, traffic: Traffic, now: float) -> float:
+            self._catch_up(spending, traffic, now)
+            wait = max(traffic.next_call, traffic.paused_until) - now
+            if self._must_wait_for_money(spending, estimate) or self._is_full(traffic):
+                wait = max(wait, _LOOK_AGAIN_SECONDS)
+            if wait <= 0:
+                spending.calls += 1
+                traffic.next_call = now + self._gap
+            self._post(spending, traffic, now, self._in_flight + (wait <= 0), estimate)
+            traffic.in_flight.setdefault(self._id, (0, now + _GRACE_SECONDS))
+            return max(wait, 0)
+
+        wait = self._change(change)
+        self._in_flight += not wait
+        self._first_wait = 0
+        return wait
+
+    def settle(self, cost: float | None) -> None:
+        """None for a call that gave no answer."""
+        self._in_flight -= 1
+        if cost is not None:
+            self._dearest, self._is_measured = max(self._dearest, cost), True
+
+        def change(spending: Spending, traffic: Traffic, now: float) -> None:
+            spending.usd += cost or 0
+            self._post(spending, traffic, now, self._in_flight, 0)
+
+        with suppress(StoppedError):  # The answer is paid for. The next call will stop instead.
+            self._change(change)
+
+    def pause(self, seconds: float) -> None:
+        def change(_: Spending, traffic: Traffic, now: float) -> None:
+            traffic.paused_until = max(traffic.paused_until, now + seconds)
+
+        with suppress(StoppedError):
+            self._change(change)
+
+    def _change(self, change: Change[T]) -> T:
+        return self._board.change(f"{self._spender}:{clock.today()}", self._provider, change)
+
+    def _catch_up(self, spending: Spending, traffic: Traffic, now: float) -> None:
+        """With what the store knows, and with callers that have died."""
+        if self._stored_on == clock.today():
+            spending.calls = max(spending.calls, self._stored.calls)
+            spending.usd = max(spending.usd, self._stored.usd)
+        traffic.next_call = max(traffic.next_call, now + self._first_wait)
+        for caller, (usd, until) in list(spending.reserved.items()):
+            if until < now and caller != self._id:
+                spending.usd += usd  # Its calls may well have been billed.
+                del spending.reserved[caller]
+        for caller, (_, until) in list(traffic.in_flight.items()):
+            if until < now:
+                del traffic.in_flight[caller]
+
+    def _post(
+        self, spending: Spending, traffic: Traffic, now: float, calls: int, estimate: float
+    ) -> None:
+        if calls:
+            until = now + self._model.timeout + _GRACE_SECONDS
+            spending.reserved[self._id] = calls * max(self._dearest, estimate), until
+            traffic.in_flight[self._id] = calls, until
+        else:
+            spending.reserved.pop(self._id, None)
+            traffic.in_flight.pop(self._id, None)
+
+    def _is_full(self, traffic: Traffic) -> bool:
+        """Without equal shares, the first worker would keep every slot, and the others idle."""
+        others = [n for caller, (n, _) in traffic.in_flight.items() if caller != self._id]
+        limit = self._model.concurrency
+        return self._in_flight >= min(limit - sum(others), math.ceil(limit / (len(others) + 1)))
+
+    def _must_wait_for_money(self, spending: Spending, estimate: float) -> bool:
+        if (budget := self._budget) is None:
+            return False
+        if budget.calls is not None and spending.calls >= budget.calls:
+            raise _over(f"{budget.calls:,} calls")
+        if budget.usd is None:
+            return False
+        others = [usd for caller, (usd, _) in spending.reserved.items() if caller != self._id]
+        ours = (self._in_flight + 1) * max(self._dearest, estimate)
+        fits = not ours or spending.usd + sum(others) + ours <= budget.usd + _ROUNDING
+        if not (fits or self._in_flight or others):
+            raise _over(f"${budget.usd:g}")
+        # Until one call has been priced, there is no telling what several would cost.
+        return not fits or (self._in_flight > 0 and not self._is_measured)
+
+
+def _over(limit: str) -> StoppedError:
+    return StoppedError(f"today's budget of {limit} is spent. Raise budget, or run again tomorrow")
