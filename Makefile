@@ -29,9 +29,10 @@ lint: $(INSTALLED)
 	MYPYPATH=.tools/tree $(BIN)/mypy -p regua
 	PYTHONPATH=.tools/tree $(BIN)/lint-imports --no-cache
 
+# For some rows alone, or smaller: make bench ROWS="http memory" SCALE=0.1
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.overhead
-	$(BIN)/python -m benchmarks.pages
+	UV=$(abspath $(UV)) $(BIN)/python -m benchmarks $(ROWS) --scale $(or $(SCALE),1)
+	$(if $(ROWS)$(SCALE),,$(BIN)/python -m benchmarks.pages)
 
 $(INSTALLED): pyproject.toml | $(UV)
 	$(UV) sync --python $(PYTHON)

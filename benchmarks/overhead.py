@@ -1,86 +1,124 @@
-"""What Regua itself costs for each case, beside a bare HTTP loop that stores nothing.
+"""What `regua run` costs around its calls, beside its peers on the same cases."""
 
-Each side runs in its own process at two sizes, so that start-up cancels out.
-"""
-
-import json
-import os
-import random
-import socket
-import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-SMALL, LARGE = 2_000, 22_000
-SHORT, LONG = 10, 20_000
-SUITE = """
-start: 2026-01-01
-sources: [{{file: rows.jsonl}}]
-heldout: 0
-candidates:
-  app: {{http: "{url}", body: {{q: "{{{{ input }}}}"}}, output: text, version: v1, concurrency: 64}}
-checks:
-  right: {{type: equals, value: "{{{{ expected }}}}"}}
-"""
+from benchmarks.environments import peer_command
+from benchmarks.loopback import Server, answer_to, serving
+from benchmarks.measure import Usage, judge, judge_ratio, measure, regua_run, require, scaled, show
+from benchmarks.synthetic import EQUALS, sentences, write_rows, write_suite
+
+CASES, AT_ONCE, LATENCY = 20_000, 64, 0.2
+# LiteLLM lists its price. An unlisted model would slow the bare loop down with failed look-ups.
+MODEL = "gpt-4o-mini"
+
+
+def http_candidate(server: Server) -> dict[str, Any]:
+    asking = {"http": f"{server.url}/ask", "body": {"q": "{{ input }}"}, "output": "text"}
+    return asking | {"version": "1", "concurrency": AT_ONCE}
+
+
+def _model_candidate(server: Server) -> dict[str, Any]:
+    address = {"model": f"openai/{MODEL}", "api_base": f"{server.url}/v1", "api_key": "unused"}
+    return address | {"concurrency": AT_ONCE}
 
 
 @dataclass
-class Usage:
-    cpu: float
-    megabytes: float
+class _Contest:
+    """The same cases for every side. Each must ask each once, and count the same passes."""
+
+    folder: Path
+    server: Server
+    cases: int
+
+    def __post_init__(self) -> None:
+        rows = ({"input": text, "expected": "yes"} for text in sentences(self.cases))
+        self._file = write_rows(self.folder, "rows.jsonl", rows)
+        self.passes = sum(answer_to(text) == "yes" for text in sentences(self.cases))
+
+    def regua(self, candidate: dict[str, Any]) -> Usage:
+        write_suite(self.folder, candidates={"it": candidate}, checks=EQUALS)
+        used = regua_run(self.folder)
+        return self._checked("regua run", used, used.printed["results"][0]["passed"])
+
+    def peer(self, name: str, label: str) -> Usage:
+        arguments = (self.server.url, self._file, MODEL, AT_ONCE)
+        used = measure(self.folder, *peer_command(name), *arguments)
+        return self._checked(f"{label} {used.printed['version']}", used, used.printed["passed"])
+
+    def _checked(self, side: str, used: Usage, passed: int) -> Usage:
+        counts = self.server.take_counts()
+        require(f"Calls of {side}", counts["calls"], self.cases)
+        require(f"Cases asked by {side}", counts["distinct"], self.cases)
+        require(f"{side} kept to {AT_ONCE} calls at once", counts["at_once"] <= AT_ONCE, True)
+        require(f"Passes of {side}", passed, self.passes)
+        show(f"{side}, {self.cases:,} cases", used)
+        return used
 
 
-def measure(*arguments: object) -> Usage:
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed")
-    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+def litellm(folder: Path, scale: float) -> None:
+    """A LiteLLM candidate, beside a bare LiteLLM loop and Inspect."""
+    with serving() as server:
+        contest = _Contest(folder, server, scaled(CASES, scale))
+        ours = contest.regua(_model_candidate(server))
+        bare = contest.peer("bare_litellm", "bare LiteLLM")
+        inspect = contest.peer("with_inspect", "Inspect")
+    judge_ratio("CPU against bare LiteLLM", ours.cpu / bare.cpu, 1)
+    judge_ratio("CPU against Inspect", ours.cpu / inspect.cpu, 0.5)
 
 
-def run_both(port: int, cases: int, answer_chars: int) -> tuple[Usage, Usage]:
-    url, chance = f"http://127.0.0.1:{port}/{answer_chars}", random.Random(1)
-    words = [chance.randbytes(3).hex() for _ in range(5000)]
-    with tempfile.TemporaryDirectory() as project:
-        folder = Path(project, "datasets", "bench")
-        folder.mkdir(parents=True)
-        rows = (
-            {"input": " ".join(chance.sample(words, 12)), "expected": "a"} for _ in range(cases)
+def http(folder: Path, scale: float) -> None:
+    """An http candidate, beside a bare aiohttp loop and pydantic-evals."""
+    with serving() as server:
+        contest = _Contest(folder / "all", server, scaled(CASES, scale))
+        ours = contest.regua(http_candidate(server))
+        bare = contest.peer("bare_aiohttp", "bare aiohttp")
+        evals = contest.peer("with_pydantic_evals", "pydantic-evals")
+        _Contest(folder / "start-up", server, 10).regua(http_candidate(server))
+    judge_ratio("CPU against pydantic-evals", ours.cpu / evals.cpu, 1)
+    above = (ours.cpu - bare.cpu) / contest.cases * 1000
+    judge("CPU a case above bare aiohttp", f"{above:.2f} ms", "under 0.5 ms", above < 0.5)
+
+
+def latency(folder: Path, scale: float) -> None:
+    """An http candidate that takes 200 ms to answer."""
+    with serving(LATENCY) as server:
+        contest = _Contest(folder, server, scaled(CASES, scale))
+        [result] = contest.regua(http_candidate(server)).printed["results"]
+    # A run's id holds the moment at which it was planned. This span takes in grading too.
+    planned = datetime.fromisoformat(result["run_id"].split("_")[1][:15])
+    took = (
+        datetime.fromisoformat(result["finished_at"]).replace(tzinfo=None) - planned
+    ).total_seconds()
+    ideal = contest.cases * LATENCY / AT_ONCE
+    show("from planning the run to its results", f"{took:7.1f} s")
+    show("cases × latency ÷ concurrency", f"{ideal:7.1f} s")
+    judge_ratio("asking and grading against that", took / ideal, 1.15)
+
+
+def memory(folder: Path, scale: float) -> None:
+    """An http candidate on ten times the cases."""
+    with serving() as server:
+        few, many = (
+            _Contest(folder / str(n), server, scaled(n, scale)).regua(http_candidate(server))
+            for n in (CASES, 10 * CASES)
         )
-        (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-        (folder / "suite.yaml").write_text(SUITE.format(url=url))
-        return (
-            measure("-m", "benchmarks.loopback", "ask", url, folder / "rows.jsonl"),
-            measure("-m", "regua", "run", "--project", project),
-        )
+    judge_ratio("peak memory", many.megabytes / few.megabytes, 2)
 
 
-def main() -> None:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.loopback", "serve", str(port)]) as app:
-        try:
-            time.sleep(2)
-            small, large = run_both(port, SMALL, SHORT), run_both(port, LARGE, SHORT)
-            long = run_both(port, LARGE, LONG)
-        finally:
-            app.terminate()
-    bare, ours = (
-        (b.cpu - a.cpu) / (LARGE - SMALL) * 1000 for a, b in zip(small, large, strict=True)
-    )
-    print(f"CPU a case: bare loop {bare:.2f} ms, regua run {ours:.2f} ms ({ours / bare:.1f}×)")
-    start_up = small[1].cpu - ours * SMALL / 1000
-    print(f"Regua's own: {ours - bare:.2f} ms a case, after {start_up:.1f} s of start-up")
-    print(
-        f"Peak memory at {LARGE:,} cases: {large[1].megabytes:.0f} MB; with "
-        f"{LARGE * LONG / 1e6:.0f} MB of answers, {long[1].megabytes:.0f} MB "
-        f"({long[1].megabytes / large[1].megabytes:.2f}×)"
-    )
-
-
-if __name__ == "__main__":
-    main()
+def unchanged(folder: Path, scale: float) -> None:
+    """The same run again, on the same day."""
+    with serving() as server:
+        contest = _Contest(folder, server, scaled(CASES, scale))
+        contest.regua(http_candidate(server))
+        again = regua_run(folder)
+        calls = server.take_counts()["calls"]
+    require("Passes of the second run", again.printed["results"][0]["passed"], contest.passes)
+    show("regua run, again", again)
+    listing = measure(folder, sys.executable, "-m", "regua", "dataset", "list", "--json")
+    new = len(listing.printed) - 1
+    judge("model calls", str(calls), "none", calls == 0)
+    judge("new versions", str(new), "none", new == 0)
