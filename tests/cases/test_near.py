@@ -4,9 +4,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regua.cases.near import components, near_pairs, trigrams, words_of
+from regua.cases.near import components, near_pairs, words_of
+from tests.cases.trigrams import trigrams
 
-WORDS = ["refund", "my", "order", "please", "card", "was", "charged", "twice", "não", "a"]
+WORDS = ["refund", "my", "order", "please", "card", "was", "charged", "twice", "não", "a", "𠀀漢"]
 texts = st.lists(
     st.lists(st.sampled_from(WORDS), max_size=8).map(" ".join), min_size=1, max_size=25
 )

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regua.cases.near import trigrams, words_of
+from regua.cases.near import words_of
+from tests.cases.trigrams import trigrams
 from tests.support.needs import reference
 
 

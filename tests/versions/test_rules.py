@@ -6,7 +6,8 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regua.cases.near import trigrams, words_of
+from regua.cases.near import words_of
+from tests.cases.trigrams import trigrams
 from tests.support.lab import EQUALS, Lab, day, sentence
 
 # Each topic is a chain: a text is near the next, and not near the one after that.

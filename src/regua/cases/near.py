@@ -1,10 +1,13 @@
 """Finds near-duplicate texts: MinHash proposes pairs, and their exact similarity decides."""
 
 import re
+import struct
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import starmap
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from rensa import RMinHash
 from scipy import sparse
@@ -21,15 +24,13 @@ _MISS_RATE = 1e-5
 _PAIRS_PER_BAND = 100_000
 _PAIRS_PER_TEXT = 2
 _CHUNK = 1024
+_FEW = 256  # So many signatures stay in the processor's cache.
+_WORD = re.compile(r"\w+")
+_as_bytes = struct.Struct(f"{_PERMUTATIONS}I").pack
 
 
 def words_of(text: str) -> str:
-    return " ".join(re.findall(r"\w+", fold(text)))
-
-
-def trigrams(words: str) -> set[str]:
-    padded = f" {words} "
-    return {padded[index : index + 3] for index in range(len(padded) - 2)}
+    return " ".join(_WORD.findall(fold(text)))
 
 
 def components(n: int, left: Indices, right: Indices) -> Indices:
@@ -72,19 +73,50 @@ def _rows_per_band(threshold: float) -> int:
 def _sketch(texts: list[str]) -> tuple[NDArray[np.uint16], sparse.csr_array]:
     """Each text's MinHash signature, and its trigrams as a row of a matrix."""
     signatures = np.empty((len(texts), _PERMUTATIONS), dtype=np.uint16)
+    sets, hashes = _trigram_sets(texts)
+    for start in range(0, len(texts), _FEW):
+        ends = sets.indptr[start : start + _FEW + 1]
+        rows = RMinHash.digest_matrix_from_flat_token_hashes(
+            hashes[sets.indices[ends[0] : ends[-1]]], (ends - ends[0]).tolist(), _PERMUTATIONS, 1
+        ).to_rows()
+        whole = np.frombuffer(b"".join(starmap(_as_bytes, rows)), np.uint32)
+        signatures[start : start + len(rows)] = whole.reshape(len(rows), -1) & 0xFFFF
+    return signatures, sets
+
+
+def _trigram_sets(texts: list[str]) -> tuple[sparse.csr_array, NDArray[np.uint64]]:
+    """A row for each text and a column for each trigram; and each column's hash."""
     numbers: dict[str, int] = {}
-    columns, sizes = [], [0]
+    columns, sizes = [], [np.zeros(1, np.intp)]
     for start in range(0, len(texts), _CHUNK):
-        sets = [trigrams(text) for text in texts[start : start + _CHUNK]]
-        hashes = np.array(RMinHash.digests_from_token_sets(sets, _PERMUTATIONS, 1), np.uint32)
-        signatures[start : start + _CHUNK] = hashes & 0xFFFF
-        listed = [numbers.setdefault(gram, len(numbers)) for grams in sets for gram in grams]
-        columns.append(np.array(listed, dtype=np.int32))
-        sizes += map(len, sets)
-    flat = np.concatenate(columns)
-    matrix = sparse.csr_array((np.ones(len(flat), dtype=np.int8), flat, np.cumsum(sizes)))
-    matrix.sort_indices()
-    return signatures, matrix
+        chunk = texts[start : start + _CHUNK]
+        grams, which = _trigrams(chunk)
+        column_of = np.array([numbers.setdefault(gram, len(numbers)) for gram in grams], np.int64)
+        row = np.repeat(np.arange(len(chunk)), [len(text) for text in chunk])
+        cells = np.sort(row << 32 | column_of[which])
+        cells = cells[np.diff(cells, prepend=-1) > 0]
+        columns.append((cells & 0xFFFFFFFF).astype(np.int32))
+        sizes.append(np.bincount(cells >> 32))
+    flat, ends = np.concatenate(columns), np.cumsum(np.concatenate(sizes))
+    # With wider ends, SciPy would widen every column number too.
+    ends = ends.astype(sparse.get_index_dtype(maxval=len(flat)))
+    sets = sparse.csr_array((np.ones(len(flat), dtype=np.int8), flat, ends))
+    return sets, np.array(RMinHash.hash_token_sets([list(numbers)])[0], np.uint64)
+
+
+def _trigrams(texts: list[str]) -> tuple[list[str], Indices]:
+    """The distinct trigrams, and which of them is centred on each character of the texts."""
+    joined = f" {' '.join(texts)} "
+    points = np.frombuffer(joined.encode("utf-32-le"), "<u4").astype(np.int64)
+    between = np.cumsum([len(text) + 1 for text in texts[:-1]], dtype=np.intp) - 1
+    starts = np.delete(np.arange(len(joined) - 2), between)
+    # A code point has 21 bits, so three make one number.
+    codes = points[starts] << 42 | points[starts + 1] << 21 | points[starts + 2]
+    coded = pa.array(codes).dictionary_encode()
+    which = coded.indices.to_numpy()
+    seen_at = np.empty(len(coded.dictionary), np.intp)
+    seen_at[which] = starts
+    return [joined[start : start + 3] for start in seen_at.tolist()], which
 
 
 def _bucket_mates(
@@ -92,14 +124,18 @@ def _bucket_mates(
 ) -> tuple[Indices, Indices]:
     """Pairs that agree on this band and hold a new text, nearest in sorted order first."""
     bucket = np.zeros(len(signatures), dtype=np.uint64)
-    for column in signatures[:, start : start + rows].T:
+    for column in signatures[:, start : start + rows].copy().T:
         bucket = bucket * np.uint64(0x9E3779B97F4A7C15) + column
+    # Most texts are alone in their bucket, and need no place in the order.
+    ranked = np.sort(bucket)
+    shared = pa.array(ranked[1:][ranked[1:] == ranked[:-1]])
+    order = np.flatnonzero(pc.is_in(bucket, shared))
     following = (start + rows + np.arange(8)[::-1]) % _PERMUTATIONS
-    order = np.lexsort((*signatures[:, following].T, bucket))
+    order = order[np.lexsort((*signatures[np.ix_(order, following)].T, bucket[order]))]
     bucket, new = bucket[order], np.flatnonzero(is_new[order])
-    allowance, distance = _PAIRS_PER_BAND + _PAIRS_PER_TEXT * len(new), 0
+    allowance, distance = _PAIRS_PER_BAND + _PAIRS_PER_TEXT * np.count_nonzero(is_new), 0
     ahead = behind = new
-    batch: list[tuple[Indices, Indices]] = []
+    batch: list[tuple[Indices, Indices]] = [(new[:0], new[:0])]
     while allowance > 0 and (len(ahead) or len(behind)):
         distance += 1
         ahead = ahead[ahead + distance < len(order)]
@@ -121,13 +157,17 @@ def _similar(
     threshold: float,
 ) -> NDArray[np.intp]:
     """The pairs whose Jaccard similarity reaches the threshold, as two rows."""
-    sizes, kept = np.diff(sets.indptr), [np.empty((2, 0), dtype=np.intp)]
     # Six standard errors below the threshold, a signature's estimate rules a pair out.
     needed = threshold * _PERMUTATIONS - 6 * np.sqrt(_PERMUTATIONS * threshold * (1 - threshold))
-    for start, end in pairwise([*range(0, len(left), _CHUNK), len(left)]):
-        one, other = left[start:end], right[start:end]
-        likely = np.count_nonzero(signatures[one] == signatures[other], axis=1) >= needed
-        one, other = one[likely], other[likely]
+    agreed = np.empty(len(left), np.uint16)
+    for start in range(0, len(left), _FEW):
+        chunk = slice(start, start + _FEW)
+        equal = signatures[left[chunk]] == signatures[right[chunk]]
+        agreed[chunk] = np.bitwise_count(equal.view(np.uint64)).sum(axis=1)
+    left, right = left[agreed >= needed], right[agreed >= needed]
+    sizes, kept = np.diff(sets.indptr), [np.empty((2, 0), dtype=np.intp)]
+    for start in range(0, len(left), _CHUNK):
+        one, other = left[start : start + _CHUNK], right[start : start + _CHUNK]
         shared = np.diff(sets[one].multiply(sets[other]).tocsr().indptr)
         near = shared >= threshold * (sizes[one] + sizes[other] - shared) - 1e-9
         kept.append(np.stack([one[near], other[near]]))
