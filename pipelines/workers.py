@@ -1,5 +1,6 @@
 """Dagster's Celery executor, made to hand a lost worker's step to another."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,12 +13,13 @@ import redis
 from celery import signals, states
 from celery.exceptions import WorkerLostError
 from dagster_celery.core_execution_loop import core_celery_execution_loop
-from dagster_celery.executor import CeleryExecutor, _submit_task
+from dagster_celery.executor import CeleryExecutor, RetryMode, _submit_task
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from regua.candidates.llm import load_litellm
 from regua.responses.board import redis_url
+from regua.suite.project import Project
 
 LOST_AFTER_SECONDS = 30
 MAX_LOSSES = 3
@@ -36,7 +38,7 @@ _SETTINGS = {
 class _Executor(CeleryExecutor):  # type: ignore[misc]
     def __init__(self) -> None:
         url = redis_url()  # Not from the run's config, which Dagster stores: it may hold a login.
-        super().__init__(dg.RetryMode.ENABLED, url, url, config_source=_SETTINGS)
+        super().__init__(RetryMode.ENABLED, url, url, config_source=_SETTINGS)
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         def submit(app: Any, context: Any, step: Any, *others: Any) -> _Watched:
@@ -83,14 +85,16 @@ class _Watched:
         return is_silent or isinstance(result.result, WorkerLostError)
 
 
-def work(steps_at_once: int, name: str) -> None:
+def work(project: Project, steps_at_once: int) -> None:
     """Takes steps from Redis until it is told to stop."""
     import great_expectations  # noqa: F401  # Imported once here, and not in each step's process.
 
     load_litellm()
+    os.chdir(project.root)
     app = make_app(_Executor().app_args())
     create_task(app)
     signals.task_prerun.connect(_start_pulse)
+    name = f"regua-{os.getpid()}@%h"
     options = [f"--concurrency={steps_at_once}", f"--hostname={name}", "--loglevel=WARNING"]
     app.worker_main(["--quiet", "worker", "--without-gossip", "--without-mingle", *options])
 

@@ -24,14 +24,11 @@ from regua.store.verify import verify
 from tests.faults.child import AtStep, Child
 from tests.support.lab import EQUALS, Lab, day, number_of, numbered
 from tests.support.server import Reply, Server
-from tests.support.tables import read_views
+from tests.support.tables import findings_in
 
 FULL = {"kill": 50, "kill at a step": 50, "full disk": 20, "drops": 5, "hangs": 5, "429s": 5}
 IN_FLIGHT = 4
 _TIMEOUT = 2
-# These say when and how a run went, and not what it found.
-_MAY_DIFFER = {"run_id", "base_run_id", "attempt", "reused", "calls", "paid_usd"}
-_MAY_DIFFER |= {"latency_ms", "base_latency_ms"}
 _HALVES = """
     SELECT dataset_version FROM dataset_versions v
     WHERE n_dev <> (SELECT count(*) FROM cases c WHERE c.dataset_version = v.dataset_version)
@@ -163,8 +160,7 @@ def _assert_whole(root):
 def _tables(root):
     """As an analyst has them, so that a catalog left out of date is a difference too."""
     with duckdb.connect(root / "warehouse/heldout/evals.duckdb", read_only=True) as database:
-        views = read_views(database, lambda name: name in _MAY_DIFFER or name.endswith("_at"))
-    return {name: rows for name, rows in views.items() if "." not in name and name != "spend"}
+        return findings_in(database)
 
 
 def main(seed):

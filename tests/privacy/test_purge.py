@@ -1,3 +1,4 @@
+import duckdb
 import pytest
 
 from regua.cases import decisions
@@ -98,3 +99,5 @@ def test_the_command_rehearses_and_refuses_what_is_unsafe(shop):
         purge(shop.store, shop.suite, Person(containing=["Zebulon"]), "zebulon asked", shop.notes)
     assert shop.regua(*command, "--user", "u-77", "--json").json["by_table"]["answers"] == 2
     assert shop.store.select(ANSWERS).n_rows == 14
+    with duckdb.connect(shop.warehouse / "evals.duckdb", read_only=True) as database:
+        assert database.sql("SELECT count(*) FROM responses").fetchall() == [(14,)]

@@ -1,7 +1,5 @@
 """Retries, limits and budgets."""
 
-import threading
-import time
 from itertools import pairwise
 
 import pytest
@@ -9,6 +7,7 @@ import pytest
 from regua.responses import caller
 from tests.support.lab import EQUALS, counts, numbered
 from tests.support.server import Reply, completion
+from tests.support.shards import Crowd
 
 
 def test_retry_after_is_honoured(lab, server):
@@ -58,21 +57,10 @@ def test_a_server_that_stays_down_is_given_up_on(lab, server, monkeypatch):
 
 
 def test_concurrency_is_reached_and_not_passed(lab, server):
-    lock, active, peaks = threading.Lock(), [0], []
-
-    def reply(_):
-        with lock:
-            active[0] += 1
-            peaks.append(active[0])
-        time.sleep(0.1)
-        with lock:
-            active[0] -= 1
-        return "yes"
-
-    server.reply = reply
+    server.reply = crowd = Crowd(0.1)
     app = {"http": server.url, "version": "1", "concurrency": 3}
     lab.configure(numbered(20), candidates={"app": app}, checks=EQUALS).evaluate()
-    assert max(peaks) == 3
+    assert crowd.most == 3
 
 
 def test_rpm_spaces_the_calls(lab, server):

@@ -1,51 +1,14 @@
-import json
-from contextlib import contextmanager, suppress
-from urllib.request import Request, urlopen
-
 import pytest
 
+from tests.support.dagster import backfill, serving
 from tests.support.lab import EQUALS, day, numbered
-from tests.support.needs import free_port, wait_until
+from tests.support.needs import wait_until
 
 pytestmark = pytest.mark.service
 
-LAUNCH = """mutation($params: LaunchBackfillParams!) {
-    launchPartitionBackfill(backfillParams: $params) {
-        ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
-STATUS = """query($id: String!) {
-    partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status } } }"""
-
-
-@contextmanager
-def serving(lab):
-    """Gives a function that sends a GraphQL query, as Dagster's own pages do."""
-    port = free_port()
-
-    def ask(query, **variables):
-        body = json.dumps({"query": query, "variables": variables}).encode()
-        headers = {"Content-Type": "application/json"}
-        with (
-            suppress(OSError),
-            urlopen(Request(f"http://127.0.0.1:{port}/graphql", body, headers)) as reply,
-        ):
-            return next(iter(json.load(reply)["data"].values()))
-        return None
-
-    with lab.start("serve", "--port", port) as process:
-        try:
-            wait_until(lambda: ask("{ assetNodes { id } }"), pause=1)
-            yield ask
-        finally:
-            process.terminate()
-
-
-def app(server, version):
-    settings = {"output": "choices.0.message.content", "safe_to_replay": True}
-    return {"http": server.url, "version": version} | settings
-
 
 def test_a_schedule_fires_and_evaluates_every_candidate_on_one_version(lab, server):
-    candidates = {name: app(server, name) for name in "ab"}
+    candidates = {name: server.app(version=name, safe_to_replay=True) for name in "ab"}
     lab.configure(numbered(6), schedule="* * * * *", budget={"calls": 100})
     lab.configure(candidates=candidates, checks=EQUALS)
     query = "SELECT candidate, day, passed, backfilled FROM results ORDER BY 1"
@@ -67,18 +30,8 @@ def test_a_schedule_that_keeps_failing_tells_the_webhook_once(lab, server):
 
 def test_a_backfill_launched_through_dagster_builds_and_scores_each_day(lab, server):
     rows = [row for n in range(3) for row in numbered(2, 2 * n, time=day(3 - n))]
-    lab.configure(rows, candidates={"new": app(server, "1")}, checks=EQUALS)
+    lab.configure(rows, candidates={"new": server.app()}, checks=EQUALS)
     days = [day(ago) for ago in (3, 2, 1)]
-
-    def backfill(ask, stages, partitions):
-        selection = [{"path": ["demo", stage]} for stage in stages]
-        launched = ask(LAUNCH, params={"assetSelection": selection, "partitionNames": partitions})
-
-        def ended():
-            status = ask(STATUS, id=launched["backfillId"])["status"]
-            return status != "REQUESTED" and status
-
-        assert wait_until(ended, 400, pause=3) == "COMPLETED_SUCCESS"
 
     with serving(lab) as ask:
         backfill(ask, ["feedback", "cases", "dataset"], list(map(str, days)))

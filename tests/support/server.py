@@ -70,6 +70,10 @@ class Server(ThreadingHTTPServer):
         """The block of suite.yaml for a model that this server plays."""
         return {"model": f"openai/{name}", "api_base": self.url, "api_key": "none"} | settings
 
+    def app(self, **settings):
+        """The same for an http candidate."""
+        return {"http": self.url, "output": "choices.0.message.content", "version": "1"} | settings
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"

@@ -62,6 +62,7 @@ app.command()(view.view)
 app.command()(view.report)
 app.command()(verify.verify)
 app.command()(project.serve)
+app.command()(project.worker)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,4 +1,4 @@
-"""regua init and regua serve."""
+"""regua init, serve and worker."""
 
 import shlex
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 
 from regua.cli.options import ProjectOption, open_project
 from regua.cli.output import say, warn
+from regua.errors import InputError, needing_extra
 
 
 def init(
@@ -41,3 +42,21 @@ def serve(
     for error in opened.suites()[1].values():
         warn(str(error), "red")
     serve(opened, host, port)
+
+
+def worker(
+    context: typer.Context,
+    steps: Annotated[int, typer.Option(min=1, help="How many steps it runs at once.")] = 2,
+    project: ProjectOption = None,
+) -> None:
+    """Run the steps that regua serve hands out through REGUA_REDIS."""
+    from regua.responses.board import redis_url
+
+    opened = open_project(context, project)
+    opened.suite_names()
+    if not redis_url():
+        raise InputError("Set REGUA_REDIS to the URL that regua serve has: redis://HOST:6379/0.")
+    with needing_extra("workers", "regua worker"):
+        from regua.pipelines.workers import work
+    warn("Waiting for steps. Ctrl-C lets those in hand finish first.", "dim")
+    work(opened, steps)

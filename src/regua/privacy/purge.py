@@ -13,7 +13,6 @@ from regua.privacy.person import Footprint, Person, find_footprint
 from regua.progress import Progress
 from regua.responses.answers import ANSWERING
 from regua.responses.journals import asking_lock
-from regua.store.catalog import refresh_catalogs
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.store import Store
@@ -64,7 +63,6 @@ def purge(store: Store, suite: Suite, person: Person, reason: str, progress: Pro
         # Also when nothing was found: an earlier purge may have been killed before this point.
         store.scrub(suite.name, *tables)
         store.remove_leftovers(suite.name)
-    refresh_catalogs(store)
     return purged
 
 

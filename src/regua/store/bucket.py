@@ -150,7 +150,9 @@ class Bucket(Storage):
         with self._reaching():
             found = self._s3.find(f"{self.address(folder)}/", detail=True)
         start = len(self.location.removeprefix("s3://")) + 1
-        return {name[start:]: info["LastModified"].timestamp() for name, info in found.items()}
+        # Some servers keep a folder after its last file has gone.
+        files = {name: info for name, info in found.items() if info["type"] == "file"}
+        return {name[start:]: info["LastModified"].timestamp() for name, info in files.items()}
 
     def _download(self, blob: Blob) -> None:
         draft = self.local(f"{blob.path}.{uuid.uuid4().hex}")

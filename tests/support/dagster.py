@@ -1,0 +1,69 @@
+"""Starts `regua serve`, and drives it as Dagster's own pages do."""
+
+import json
+from contextlib import contextmanager, suppress
+from urllib.request import Request, urlopen
+
+from tests.support.needs import free_port, wait_until
+
+RUN = """mutation($params: ExecutionParams!) { launchRun(executionParams: $params) {
+    ... on LaunchRunSuccess { run { id } } ... on PythonError { message } } }"""
+LOGS = """query($id: ID!) { runOrError(runId: $id) { ... on Run {
+    status eventConnection { events { ... on MessageEvent { message } } } } } }"""
+LAUNCH = """mutation($params: LaunchBackfillParams!) {
+    launchPartitionBackfill(backfillParams: $params) {
+        ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
+STATUS = """query($id: String!) {
+    partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status } } }"""
+
+
+@contextmanager
+def serving(lab):
+    """Gives a function that sends a GraphQL query."""
+    port = free_port()
+
+    def ask(query, **variables):
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        headers = {"Content-Type": "application/json"}
+        with (
+            suppress(OSError),
+            urlopen(Request(f"http://127.0.0.1:{port}/graphql", body, headers)) as reply,
+        ):
+            return next(iter(json.load(reply)["data"].values()))
+        return None
+
+    with lab.start("serve", "--port", port) as process:
+        try:
+            wait_until(lambda: ask("{ assetNodes { id } }"), pause=1)
+            yield ask
+        finally:
+            process.terminate()
+
+
+def backfill(ask, stages, partitions):
+    selection = [{"path": ["demo", stage]} for stage in stages]
+    launched = ask(LAUNCH, params={"assetSelection": selection, "partitionNames": partitions})
+
+    def ended():
+        status = ask(STATUS, id=launched["backfillId"])["status"]
+        return status != "REQUESTED" and status
+
+    assert wait_until(ended, 400, pause=3) == "COMPLETED_SUCCESS"
+
+
+def run_job(ask, job, partition, meanwhile=lambda: None):
+    """Gives the messages in the run's log."""
+    selector = {"repositoryLocationName": "regua", "repositoryName": "__repository__"}
+    tags = [{"key": "dagster/partition", "value": partition}]
+    params = {"selector": selector | {"jobName": job}, "executionMetadata": {"tags": tags}}
+    launched = ask(RUN, params=params)
+    meanwhile()
+
+    def ended():
+        run = ask(LOGS, id=launched["run"]["id"])
+        return run["status"] in ("SUCCESS", "FAILURE") and run
+
+    run = wait_until(ended, 400, pause=3)
+    messages = [event.get("message") for event in run["eventConnection"]["events"]]
+    assert run["status"] == "SUCCESS", messages
+    return messages
