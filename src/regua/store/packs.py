@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from regua.store.log import StoredFile
@@ -48,12 +49,11 @@ def pack_writer(members: Selection) -> Writer:
 
 
 def fill_pack(writer: Writer, members: Selection) -> Blob:
-    offset = 0
-    members.storage.fetch(members.blobs)
-    for one in members.singles():
-        for batch in one.batches():
-            writer.extend(batch.append_column(OFFSET, pa.repeat(offset, len(batch))))
-        offset += one.n_rows
+    offsets, done = np.cumsum([0, *(file.rows for file in members.files)]), 0
+    for batch in members.batches():
+        files = np.searchsorted(offsets, np.arange(done, done + len(batch)), "right") - 1
+        writer.extend(batch.append_column(OFFSET, pa.array(offsets[files])))
+        done += len(batch)
     [written] = writer.close().files
-    assert written.rows == offset, "a pack must hold all the rows of its files"
+    assert written.rows == members.n_rows, "a pack must hold all the rows of its files"
     return replace(written.blob, layout=members.table.layout)

@@ -55,8 +55,8 @@ class Selection:
 
     def batches(self, columns: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
         schema = self._schema(columns)
-        paths = self.storage.fetch([file.blob for file in self.files])
-        for file, path in zip(self.files, paths, strict=True):
+        files = _stretches(self.files)
+        for file, path in zip(files, self.storage.fetch([f.blob for f in files]), strict=True):
             for batch in _batches(file, path, tuple(schema.names)):
                 stored = batch.schema.names
                 yield pa.record_batch(
@@ -135,6 +135,22 @@ def _among(offsets: list[int]) -> str:
     """The range is what lets DuckDB skip row groups."""
     listed = ", ".join(map(str, offsets))
     return f"{OFFSET} BETWEEN {min(offsets)} AND {max(offsets)} AND {OFFSET} IN ({listed})"
+
+
+def _stretches(files: Sequence[StoredFile]) -> list[StoredFile]:
+    """Files that follow each other in a pack are read as one."""
+    joined: list[StoredFile] = []
+    for file in files:
+        last = joined[-1] if joined else None
+        if (
+            last
+            and file.is_packed
+            and (last.blob, last.offset + last.rows) == (file.blob, file.offset)
+        ):
+            joined[-1] = replace(last, rows=last.rows + file.rows)
+        else:
+            joined.append(file)
+    return joined
 
 
 def _batches(file: StoredFile, path: str, names: tuple[str, ...]) -> Iterator[pa.RecordBatch]:

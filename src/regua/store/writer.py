@@ -41,7 +41,7 @@ class Writer:
         self._local = storage.local(self._path)
         self._parquet = pq.ParquetWriter(self._local, table.schema, compression="zstd")
         self._constants = {"suite": suite, **keys}
-        self._varying = pa.schema(f for f in table.schema if f.name not in self._constants)
+        self._varying = pa.struct([f for f in table.schema if f.name not in self._constants])
         self._buffer: list[Mapping[str, Any]] = []
         self._group: list[pa.Table] = []
         self._group_bytes = self._rows = 0
@@ -93,7 +93,7 @@ class Writer:
     def _drain(self) -> None:
         if self._buffer:
             rows, self._buffer = self._buffer, []
-            self._append(pa.Table.from_pylist(rows, schema=self._varying))
+            self._append(pa.Table.from_struct_array(pa.array(rows, self._varying)))
 
     def _append(self, rows: pa.Table | pa.RecordBatch) -> None:
         columns = [
