@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from regua.assets.wiring import plain_failures
 from regua.errors import InputError, ReguaError, suggest
+from regua.imports import import_large
 from regua.progress import Progress
 from regua.values import from_json, to_json
 
@@ -21,7 +22,7 @@ Expectation = tuple[str, dict[str, Any]]
 @cache
 def _batches() -> Any:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-    import great_expectations as gx  # It takes seconds, which loading definitions must not.
+    gx = import_large("great_expectations")  # It takes seconds, which loading definitions must not.
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
     # Any other mode may pick a cloud context from the environment.

@@ -2,9 +2,10 @@
 
 import json
 import os
+import sys
 import warnings
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from copy import deepcopy
 from datetime import date
 from functools import cache, cached_property, partial
@@ -25,6 +26,7 @@ from regua.candidates.base import (
     error_for_status,
 )
 from regua.errors import InputError
+from regua.imports import import_large
 from regua.settings import Text, at_key
 from regua.usercode import describe
 from regua.values import map_strings, strings_in, to_json
@@ -38,6 +40,8 @@ _NOT_PARAMS = {
     "stream": "answers are read whole",
     "fallbacks": "another model's answers would be scored under this one's name",
 }
+_CALLBACKS = ["callbacks", "success_callback", "failure_callback"]
+_CALLBACKS += ["_async_success_callback", "_async_failure_callback"]
 
 
 @cache
@@ -48,8 +52,7 @@ def load_litellm() -> Any:
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     os.environ.setdefault("LITELLM_LOG", "CRITICAL")  # Its log lines can quote a held-out prompt.
     warnings.filterwarnings("ignore", ".*is using the `ReadOnly` qualifier")  # Of its own types.
-    import litellm
-
+    litellm = import_large("litellm")
     litellm.disable_hf_tokenizer_download = True
     litellm.suppress_debug_info = True
     return litellm
@@ -138,9 +141,20 @@ class LanguageModel(LiveCandidate):
 
     async def _guarded(self, call: Awaitable[Any]) -> Any:
         try:
-            return await call
+            with self._unlogged():
+                return await call
         except Exception as error:
             raise self._call_error(error) from None
+
+    def _unlogged(self) -> AbstractContextManager[None]:
+        """LiteLLM spends a tenth of a call on a record for callbacks, even if it has none."""
+        litellm = load_litellm()
+        is_heard = any("callback" in name for name in self.params) or any(
+            getattr(litellm, name, None) for name in _CALLBACKS
+        )
+        # It is not public, so a release may drop it. Calls are then only slower.
+        skip = getattr(sys.modules.get("litellm._internal_context"), "internal_sub_call", None)
+        return nullcontext() if is_heard or not skip else skip()
 
     def _answer(self, reply: Any, price: Price | None) -> Answer:
         if not reply.choices:
