@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import dagster as dg
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.assets.expectations import check_own, has_own, own_checks
@@ -69,13 +70,14 @@ def _validate(guard: Guard, suite: Suite, dataset: Dataset) -> None:
     )
     guard.require(
         "ids_unique",
-        cases,
+        cases.select(["case_id"]),
         ("ExpectColumnValuesToBeUnique", {"column": "case_id"}),
         otherwise=broken("A case is in the dataset twice"),
     )
     guard.require(
         "cases_complete",
-        cases,
+        # Great Expectations hashes every cell, and a length is NULL just where its text is.
+        pa.table({name: pc.binary_length(cases[name]) for name in needed}),
         *(("ExpectColumnValuesToNotBeNull", {"column": name}) for name in needed),
         otherwise=broken("A case lacks something that it must have"),
     )

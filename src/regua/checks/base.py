@@ -20,6 +20,7 @@ from regua.values import digest
 _NOT_OF_VERDICTS = {"critical", "fails_on", "labels", "weight", "failure_mode", "optional"}
 _NOT_OF_VERDICTS |= {"judge", "embedding", "checks"}  # These count by their own hashes.
 _OF_THE_CASE = CASE_NAMES | {"expected"}
+_MISSING = {name: Missing(name) for name in TRIAL_NAMES}
 
 
 class Status(StrEnum):
@@ -49,7 +50,7 @@ class Trial:
 
     def strict_values(self) -> dict[str, Any]:
         """For templates: using a value that is lacking skips the check."""
-        values = {n: Missing(n) if v is None else v for n, v in self.values().items()}
+        values = {n: _MISSING[n] if (v := getattr(self, n)) is None else v for n in TRIAL_NAMES}
         values["metadata"] = {
             name: Missing(f"metadata.{name}") if value is None else value
             for name, value in self.metadata.items()

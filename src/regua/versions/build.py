@@ -57,8 +57,8 @@ class Dataset:
     n_over_limits: int
 
     def counts(self) -> dict[str, int]:
-        splits = self.cases["split"].to_pylist()
-        counts = {f"n_{split}": splits.count(split) for split in (DEV, HELDOUT, WITHHELD)}
+        splits = _tally(self.cases["split"])
+        counts = {f"n_{split}": splits[split] for split in (DEV, HELDOUT, WITHHELD)}
         return counts | {"n_awaiting_review": len(self.awaiting_review)}
 
     def summary(self) -> dict[str, Any]:
@@ -67,7 +67,8 @@ class Dataset:
 
     def dominance(self, suite: str) -> list[str]:
         """A family can grow to swallow the set long after the first split."""
-        largest, total = max(Counter(self.cases["family_id"].to_pylist()).values()), len(self.cases)
+        sizes = pc.value_counts(self.cases["family_id"]).field("counts")
+        largest, total = pc.max(sizes).as_py(), len(self.cases)
         if not is_dominant(largest, total):
             return []
         return [
@@ -77,7 +78,7 @@ class Dataset:
 
     def emptiness(self, suite: str) -> IncompleteError:
         """Why there is nothing to publish."""
-        reasons = Counter(self.awaiting_review["reason"].to_pylist())
+        reasons = _tally(self.awaiting_review["reason"])
         causes = [f"{n:,} wait for review because {reason}" for reason, n in reasons.items()]
         causes += [f"{self.n_retired:,} are retired"] * bool(self.n_retired)
         causes += [f"{self.n_over_limits:,} are past max_age"] * bool(self.n_over_limits)
@@ -112,6 +113,10 @@ def build_dataset(store: Store, suite: Suite, day: date) -> Dataset:
         n_retired=n_retired,
         n_over_limits=len(pool) - n_retired - len(cases) - len(awaiting_review),
     )
+
+
+def _tally(column: pa.ChunkedArray) -> Counter[str]:
+    return Counter({row["values"]: row["counts"] for row in pc.value_counts(column).to_pylist()})
 
 
 def _carried_checks(store: Store, suite: Suite, day: date, pool: pa.Table) -> pa.Array:
