@@ -32,6 +32,8 @@ class Selection:
     table: Table
     files: tuple[StoredFile, ...]
     """In the order committed."""
+    passed_over: tuple[StoredFile, ...] = ()
+    """Files that `where` left out. A query is faster if it can name those instead."""
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -48,7 +50,11 @@ class Selection:
         return (replace(self, files=(file,)) for file in self.files)
 
     def where(self, wanted: Callable[[StoredFile], object]) -> "Selection":
-        return replace(self, files=tuple(filter(wanted, self.files)))
+        kept: list[StoredFile] = []
+        passed_over = list(self.passed_over)
+        for file in self.files:
+            (kept if wanted(file) else passed_over).append(file)
+        return replace(self, files=tuple(kept), passed_over=tuple(passed_over))
 
     def last(self) -> "Selection":
         return replace(self, files=self.files[-1:])
@@ -110,7 +116,7 @@ class Selection:
         for (blob, files), path in zip(by_blob.items(), paths, strict=True):
             columns = f"* EXCLUDE ({OFFSET})" if files[0].is_packed else "*"
             is_whole = sum(file.rows for file in files) == blob.rows
-            condition = "" if is_whole else f" WHERE {_among([file.offset for file in files])}"
+            condition = "" if is_whole else f" WHERE {_only(files, self.passed_over)}"
             alike[blob.layout, columns, condition].append(quoted(glob.escape(path)))
         # Hive partitioning would read a folder named a=1 above the store as a column.
         reads = [
@@ -131,10 +137,19 @@ class Selection:
         return pa.schema([schema.field(name) for name in columns]) if columns else schema
 
 
-def _among(offsets: list[int]) -> str:
-    """The range is what lets DuckDB skip row groups."""
-    listed = ", ".join(map(str, offsets))
-    return f"{OFFSET} BETWEEN {min(offsets)} AND {max(offsets)} AND {OFFSET} IN ({listed})"
+def _only(files: list[StoredFile], passed_over: Sequence[StoredFile]) -> str:
+    """The condition on a pack's rows that keeps those of these files."""
+    pack, wanted = files[0].blob, {file.offset: file.rows for file in files}
+    others = {
+        file.offset: file.rows
+        for file in passed_over
+        if file.blob.path == pack.path and file.rows and file.offset not in wanted
+    }
+    if len(others) < len(wanted) and sum((wanted | others).values()) == pack.rows:
+        return f"{OFFSET} NOT IN ({', '.join(map(str, others))})"
+    # The range is what lets DuckDB skip row groups.
+    listed = ", ".join(map(str, wanted))
+    return f"{OFFSET} BETWEEN {min(wanted)} AND {max(wanted)} AND {OFFSET} IN ({listed})"
 
 
 def _stretches(files: Sequence[StoredFile]) -> list[StoredFile]:

@@ -16,6 +16,7 @@ from regua.values import from_json, to_json
 
 _GROUP_BYTES = 4 << 20
 _BUFFER_ROWS = 256
+_PAGE_ROWS = 1 << 20  # Arrow's own 20,000 makes DuckDB's scans a fifth slower.
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | pa.RecordBatchReader | Iterable[Mapping[str, Any]]
 
@@ -39,7 +40,9 @@ class Writer:
         name = f"tables/{table.name}/{suite}/{uuid.uuid4().hex}.parquet"
         self._path, self._most_bytes = path or on_side(name, heldout), group_bytes
         self._local = storage.local(self._path)
-        self._parquet = pq.ParquetWriter(self._local, table.schema, compression="zstd")
+        self._parquet = pq.ParquetWriter(
+            self._local, table.schema, compression="zstd", max_rows_per_page=_PAGE_ROWS
+        )
         self._constants = {"suite": suite, **keys}
         self._varying = pa.struct([f for f in table.schema if f.name not in self._constants])
         self._buffer: list[Mapping[str, Any]] = []
