@@ -41,9 +41,8 @@ def _live_through(lab: Lab, server: Server, days: int) -> None:
     server.take_counts()
 
 
-def _one_more_day(folder: Path, server: Server, days: int) -> Usage:
-    _live_through(lab := Lab(folder), server, days)
-    used = regua_run(folder)
+def _one_more_day(lab: Lab, server: Server, days: int) -> Usage:
+    used = regua_run(lab.root)
     require("Cases of the day", used.printed["results"][0]["n_cases"], DATASET)
     require("Calls of the day", server.take_counts()["calls"], DATASET)
     require("Days with a result", lab.column("SELECT count(*) FROM results"), [days + 1])
@@ -53,7 +52,9 @@ def _one_more_day(folder: Path, server: Server, days: int) -> Usage:
 
 def history(folder: Path, scale: float) -> None:
     """One more day, with 100 new cases a day and a dataset of 500."""
+    labs = {Lab(folder / "week"): WEEK, Lab(folder / "year"): max(scaled(YEAR, scale), WEEK)}
     with serving() as server:
-        week = _one_more_day(folder / "week", server, WEEK)
-        year = _one_more_day(folder / "year", server, max(scaled(YEAR, scale), WEEK))
+        for lab, days in labs.items():
+            _live_through(lab, server, days)
+        week, year = (_one_more_day(lab, server, days) for lab, days in labs.items())
     judge_ratio("time against a week", year.wall / week.wall, 2)

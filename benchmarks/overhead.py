@@ -1,5 +1,6 @@
 """What `regua run` costs around its calls, beside its peers on the same cases."""
 
+import statistics
 import sys
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +15,7 @@ from benchmarks.synthetic import EQUALS, sentences, write_rows, write_suite
 CASES, AT_ONCE, LATENCY = 20_000, 64, 0.2
 # LiteLLM lists its price. An unlisted model would slow the bare loop down with failed look-ups.
 MODEL = "gpt-4o-mini"
+_ROUNDS = 3
 
 
 def http_candidate(server: Server) -> dict[str, Any]:
@@ -72,15 +74,27 @@ def litellm(folder: Path, scale: float) -> None:
 
 def http(folder: Path, scale: float) -> None:
     """An http candidate, beside a bare aiohttp loop and pydantic-evals."""
+    cases = scaled(CASES, scale)
     with serving() as server:
-        contest = _Contest(folder / "all", server, scaled(CASES, scale))
-        ours = contest.regua(http_candidate(server))
-        bare = contest.peer("bare_aiohttp", "bare aiohttp")
-        evals = contest.peer("with_pydantic_evals", "pydantic-evals")
-        _Contest(folder / "start-up", server, 10).regua(http_candidate(server))
-    judge_ratio("CPU against pydantic-evals", ours.cpu / evals.cpu, 1)
-    above = (ours.cpu - bare.cpu) / contest.cases * 1000
+        rounds = [_http_round(folder / str(n), server, cases) for n in range(_ROUNDS)]
+        start_up = _http_round(folder / "start-up", server, 10)
+    ours, bare, evals = map(statistics.median, zip(*rounds, strict=True))
+    show("median CPU, in that order", f"{ours:7.1f} s, {bare:.1f} s, {evals:.1f} s")
+    pairs = zip((ours, bare, evals), start_up, strict=True)
+    each = (f"{(cpu - fixed) / cases * 1000:.2f} ms" for cpu, fixed in pairs)
+    show("a case, without start-up", f"   {', '.join(each)}")
+    judge_ratio("CPU against pydantic-evals", ours / evals, 1)
+    above = (ours - bare) / cases * 1000
     judge("CPU a case above bare aiohttp", f"{above:.2f} ms", "under 0.5 ms", above < 0.5)
+
+
+def _http_round(folder: Path, server: Server, cases: int) -> tuple[float, float, float]:
+    contest = _Contest(folder, server, cases)
+    return (
+        contest.regua(http_candidate(server)).cpu,
+        contest.peer("bare_aiohttp", "bare aiohttp").cpu,
+        contest.peer("with_pydantic_evals", "pydantic-evals").cpu,
+    )
 
 
 def latency(folder: Path, scale: float) -> None:
