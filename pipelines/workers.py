@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,9 @@ from dagster_celery.tasks import create_task
 from regua.candidates.llm import load_litellm
 from regua.responses.board import redis_url
 from regua.suite.project import Project
+
+# dagster-celery declares its task again for each step.
+warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
 
 LOST_AFTER_SECONDS = 30
 MAX_LOSSES = 3

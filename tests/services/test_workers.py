@@ -37,7 +37,7 @@ def test_a_run_finishes_by_itself_when_a_worker_is_killed_in_a_shard(
             os.killpg(worker.pid, signal.SIGKILL)
 
     def kill_one_in_a_shard():
-        wait_until(lambda: len(server.requests) > CASES / 4, 300)
+        wait_until(lambda: len(server.requests) > CASES / 4, 180)
         crowd.seconds = 2
         wait_until(lambda: len(lab.store.journals(lab.name, heldout=False)) == 2, pause=0.2)
         kill(workers[0])
@@ -49,8 +49,9 @@ def test_a_run_finishes_by_itself_when_a_worker_is_killed_in_a_shard(
             stack.callback(worker.wait)
             stack.callback(kill, worker)
         ask = stack.enter_context(serving(lab))
-        run_job(ask, "demo_dataset", str(day()))
-        assert "was lost" in str(run_job(ask, "demo_eval", f"app|{day()}", kill_one_in_a_shard))
+        run_job(ask, "demo_dataset", {"partition": day()})
+        tags = {"partition": f"app|{day()}", "partition/candidate": "app", "partition/day": day()}
+        assert "was lost" in str(run_job(ask, "demo_eval", tags, kill_one_in_a_shard))
 
     asked = Counter(request.body["input"] for request in server.requests)
     assert len(asked) == CASES <= asked.total() <= CASES + MAX_UNSAVED + AT_ONCE

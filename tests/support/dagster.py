@@ -51,10 +51,10 @@ def backfill(ask, stages, partitions):
     assert wait_until(ended, 400, pause=3) == "COMPLETED_SUCCESS"
 
 
-def run_job(ask, job, partition, meanwhile=lambda: None):
+def run_job(ask, job, tags, meanwhile=lambda: None):
     """Gives the messages in the run's log."""
     selector = {"repositoryLocationName": "regua", "repositoryName": "__repository__"}
-    tags = [{"key": "dagster/partition", "value": partition}]
+    tags = [{"key": f"dagster/{key}", "value": str(value)} for key, value in tags.items()]
     params = {"selector": selector | {"jobName": job}, "executionMetadata": {"tags": tags}}
     launched = ask(RUN, params=params)
     meanwhile()
