@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from regua.pipelines.definitions import definitions
+import regua
 
-defs = definitions(Path(__file__).parent)
+defs = regua.Project(Path(__file__).parent).definitions()

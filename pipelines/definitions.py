@@ -12,16 +12,15 @@ from regua.pipelines.resources import LoggedProgress, StoreResource
 from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
 from regua.responses.board import redis_url
 from regua.suite.model import Suite
-from regua.suite.project import Project, identifier
+from regua.suite.project import ProjectFolder, identifier
 from regua.values import digest
 
 # The dataset job takes one day a run, although its first asset could take many.
 warnings.filterwarnings("ignore", ".*varying BackfillPolicies")
 
 
-def definitions(folder: str | Path) -> dg.Definitions:
-    """The assets, jobs, schedules and sensors of every suite in a project's folder."""
-    project = Project(Path(folder).resolve())
+def definitions(folder: Path, *, executor: bool = True) -> dg.Definitions:
+    project = ProjectFolder.at(folder)
     suites, broken = project.suites()
     return dg.Definitions.merge(
         dg.Definitions(
@@ -29,7 +28,7 @@ def definitions(folder: str | Path) -> dg.Definitions:
                 "store": StoreResource(location=project.store_location),
                 "progress": LoggedProgress(),
             },
-            executor=_executor(),
+            executor=_executor() if executor else None,
         ),
         *map(_of_suite, suites),
         *(_of_broken_suite(name, error) for name, error in broken.items()),

@@ -10,7 +10,7 @@ from typing import NoReturn
 import dagster as dg
 
 from regua.errors import InputError
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 from regua.suite.scaffold import WORKSPACE, write_workspace
 
 _HOME = ".dagster"
@@ -25,7 +25,7 @@ concurrency:
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("STARTING", "STARTED", "CANCELING")]
 
 
-def serve(project: Project, host: str, port: int) -> NoReturn:
+def serve(project: ProjectFolder, host: str, port: int) -> NoReturn:
     """This process becomes Dagster's, so a signal sent to it stops everything."""
     project.suite_names()
     home = Path(os.environ.get("DAGSTER_HOME") or project.root / _HOME).resolve()

@@ -20,7 +20,7 @@ from dagster_celery.tasks import create_task
 
 from regua.candidates.llm import load_litellm
 from regua.responses.board import redis_url
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 
 # dagster-celery declares its task again for each step.
 warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
@@ -89,7 +89,7 @@ class _Watched:
         return is_silent or isinstance(result.result, WorkerLostError)
 
 
-def work(project: Project, steps_at_once: int) -> None:
+def work(project: ProjectFolder, steps_at_once: int) -> None:
     """Takes steps from Redis until it is told to stop."""
     import great_expectations  # noqa: F401  # Imported once here, and not in each step's process.
 

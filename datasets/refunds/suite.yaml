@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../suite.schema.json
 # The tasks and the shop are synthetic.
 description: A shop's agent refunds, cancels, escalates or refuses, as the policy says.
 start: 2026-11-02

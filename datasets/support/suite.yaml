@@ -1,4 +1,5 @@
-# The conversations are synthetic, and tone-labels.csv is model-labelled.
+# yaml-language-server: $schema=../suite.schema.json
+# The conversations and questions are synthetic, and tone-labels.csv is model-labelled.
 description: A shop's assistant answers about refunds, returns and deliveries.
 kind: regression
 start: 2026-11-02
@@ -7,6 +8,12 @@ sources:
   - file: conversations.jsonl
     metadata: [language]
     origin: synthetic
+  - file: hard-questions.csv
+    fields: {input: Question, expected: Good answer, context: What the shop knows}
+    metadata: [language]
+    curated: true
+    origin: synthetic
+    split: dev
 
 max_cases: 1000
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../suite.schema.json
 # The tickets, their labels and their ratings are synthetic: a language model wrote the sentences,
 # and a script mixed them with typos, repeats and gaps. Point `sources` at your own feedback.
 description: Route each support ticket of a shop to billing, bug or question.

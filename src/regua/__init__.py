@@ -1,5 +1,10 @@
-"""Regua: versioned eval sets from production feedback, and scores you can trust."""
+"""Regua: versioned eval sets from production feedback, and scores you can trust.
 
-from regua.errors import ToolError
+The names below are the whole Python API. Every module inside the package is internal, and may
+change in any release.
+"""
 
-__all__ = ["ToolError"]
+from regua.api import Project
+from regua.errors import ReguaError, ToolError
+
+__all__ = ["Project", "ReguaError", "ToolError"]

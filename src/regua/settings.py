@@ -94,7 +94,7 @@ def matching(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
-Text = Annotated[str, BeforeValidator(scalar_as_text)]
+Text = Annotated[str, BeforeValidator(scalar_as_text, json_schema_input_type=str | float | bool)]
 OneOrMore = BeforeValidator(_as_list)
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 # Dagster forbids | , [ ] in a partition key.

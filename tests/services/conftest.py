@@ -34,8 +34,8 @@ def ollama(tmp_path_factory):
     with subprocess.Popen([binary, "serve"], stdout=subprocess.DEVNULL, **options) as server:
         try:
             wait_until(lambda: is_listening(port))
-            subprocess.run([binary, "create", "smol"], check=True, **options)
-            yield {"model": "ollama_chat/smol", "api_base": f"http://127.0.0.1:{port}"}
+            subprocess.run([binary, "create", "smollm2:135m"], check=True, **options)
+            yield {"model": "ollama_chat/smollm2:135m", "api_base": f"http://127.0.0.1:{port}"}
         finally:
             server.terminate()
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -24,8 +23,9 @@ from regua.store.schema import SUITE, Column, Table
 from regua.store.store import Store
 from regua.store.tables.runs import SCORES
 from regua.versions.publish import publish_dataset
+from tests.support.docs import blocks
 from tests.support.lab import EQUALS, Lab, day, number_of, numbered
-from tests.support.needs import REPOSITORY, free_port, wait_until
+from tests.support.needs import free_port, wait_until
 from tests.support.tables import findings
 
 pytestmark = pytest.mark.service
@@ -174,8 +174,7 @@ def test_an_analyst_who_may_only_read_gets_in_both_documented_ways(lab, server, 
     with Lab(elsewhere).start("sql", query, "--json", **options) as process:
         assert json.load(process.stdout) == [{"n": wanted}]
 
-    page = (REPOSITORY / "docs" / "workers.md").read_text()
-    [code] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    [code] = blocks("workers.md", "python")
     code = code.replace("s3://acme-evals/regua", bucket) + f"print(db.sql('{query}').fetchall())"
     done = subprocess.run([sys.executable, "-c", code], cwd=elsewhere, text=True, **options)
     assert done.stdout.endswith(f"[({wanted},)]\n")

@@ -24,7 +24,7 @@ from regua.results.finish import finish_run
 from regua.scores.grade import grade_run
 from regua.store.catalog import open_views
 from regua.store.store import Store
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 from regua.values import digest
 from regua.versions.publish import publish_dataset
 from tests.support.needs import reference
@@ -96,11 +96,11 @@ class Lab:
 
     @property
     def store(self):
-        return _store_at(Project(self.root).store_location)
+        return _store_at(ProjectFolder(self.root).store_location)
 
     @property
     def suite(self):
-        return Project(self.root).suite(self.name)
+        return ProjectFolder(self.root).suite(self.name)
 
     def write(self, name, content):
         """Text, bytes, or a list of rows as JSON Lines."""

@@ -5,7 +5,7 @@ import re
 import subprocess
 from contextlib import contextmanager
 
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 from regua.web.access import Access
 from regua.web.app import create_app
 from regua.web.site import Site
@@ -63,7 +63,7 @@ def stock(lab):
 
 
 def client_of(lab):
-    site = Site(Project(lab.root))
+    site = Site(ProjectFolder(lab.root))
     site.changed = lambda: None  # Its timer would outlive the test.
     return create_app(site, Access()).test_client()
 

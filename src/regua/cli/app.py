@@ -7,6 +7,7 @@ import gc
 import io
 import sys
 import traceback
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
@@ -42,27 +43,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They show local variables, which may be held-out text.
 )
-app.command()(project.init)
-app.command()(run.run)
-app.command()(run.backfill)
-app.command()(sql.sql)
 dataset.app.command()(drafts.draft)
 dataset.app.command()(drafts.paraphrase)
-app.add_typer(dataset.app, name="dataset")
-app.command()(compare.compare)
-app.command()(gate.gate)
-app.command()(compare.power)
-app.command()(prove.prove)
-app.command()(judging.calibrate)
-app.command()(judging.prefer)
-app.add_typer(experiment.app, name="experiment")
-app.add_typer(importing.app, name="import")
-app.add_typer(review.app, name="review")
-app.command()(view.view)
-app.command()(view.report)
-app.command()(verify.verify)
-app.command()(project.serve)
-app.command()(project.worker)
+_COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Start": [project.init, run.run, run.backfill, project.schema, importing.app],
+    "Read": [view.view, sql.sql, view.report, review.app, dataset.app],
+    "Decide": [compare.compare, gate.gate, compare.power, judging.prefer, experiment.app],
+    "Trust the checks": [prove.prove, judging.calibrate],
+    "Operate": [project.serve, project.worker, verify.verify],
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=panel)
+        else:
+            app.command(rich_help_panel=panel)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from regua.cli.naming import side_name, slice_names
 from regua.cli.options import (
     HeldoutFlag,
     JsonFlag,
@@ -21,6 +22,7 @@ from regua.wording import amount, count, dollars, p_text, percent, points, point
 if TYPE_CHECKING:
     from regua.decide.compare import Comparison
     from regua.decide.difference import Difference
+    from regua.suite.model import Suite
 
 RUN_HELP = "A candidate, CANDIDATE@DAY, CANDIDATE@VERSION or a run id."
 _CASES_SHOWN = 10
@@ -37,37 +39,27 @@ def compare(
     project: ProjectOption = None,
 ) -> None:
     """CANDIDATE minus BASE, paired on the same cases."""
-    from regua.decide.compare import compare_runs, flipped_cases
-    from regua.decide.gap import gap_of
-    from regua.results.finished import find_run
-    from regua.versions.looks import log_look
+    from regua.decide.named import compare_named
 
     store, loaded = open_suite(context, project, suite)
-    split = "heldout" if heldout else "dev"
-    first, *runs = (find_run(store, loaded, name, split) for name in (base, *candidates))
-    if len({first, *runs}) <= len(runs):
-        raise InputError(f"Two of those name the same run. {RUN_HELP}")
-    if heldout:
-        log_look(store, loaded, "compare", f"{', '.join(candidates)} against {base}", reason)
-    comparisons, objects = compare_runs(store, first, runs, sliced=True), []
-    for one in comparisons:
-        flipped, gap = flipped_cases(store, one), gap_of(store, one.run)
-        slices = [{"dimension": k[0], "value": k[1]} | d.summary() for k, d in one.slices.items()]
-        objects.append(
-            one.row() | {"slices": slices, "flipped": flipped, "gap": gap and asdict(gap)}
-        )
-        if not as_json:
-            _print_comparison(one, flipped, str(gap or ""))
+    found = compare_named(store, loaded, base, candidates, heldout=heldout, reason=reason)
     if as_json:
-        print_json(objects if len(objects) > 1 else objects[0])
-    if any(one.whole.unresolved for one in comparisons):
+        rows = [one.row() for one in found]
+        print_json(rows if len(rows) > 1 else rows[0])
+    else:
+        for one in found:
+            _print_comparison(loaded, one.comparison, one.flipped, str(one.gap or ""))
+    if any(one.comparison.whole.unresolved for one in found):
         raise typer.Exit(Exit.INCOMPLETE)
 
 
-def _print_comparison(one: "Comparison", flipped: list[dict[str, Any]], gap: str) -> None:
+def _print_comparison(
+    suite: "Suite", one: "Comparison", flipped: list[dict[str, Any]], gap: str
+) -> None:
     (base, name), whole = one.names, one.whole
     versions = " → ".join(dict.fromkeys([one.base.dataset_version, one.run.dataset_version]))
-    say(f"\n{name} against {base} · {versions} · {whole.origin} {one.run.split} cases", "bold")
+    cases = f"{whole.origin} {side_name(one.run.split)} cases"
+    say(f"\n{name} against {base} · {versions} · {cases}", "bold")
     if one.left_out:
         say(f"Left out {count(one.left_out, 'case')} that the two versions do not share unchanged.")
     if one.n_compared > 1:
@@ -81,11 +73,8 @@ def _print_comparison(one: "Comparison", flipped: list[dict[str, Any]], gap: str
         ),
     )
     say()
-    origins = sum(dimension == "origin" for dimension, _ in one.slices)
     sliced = (
-        [f"{dimension.replace('_', ' ')} {value}", *_cells(part)]
-        for (dimension, value), part in one.slices.items()
-        if dimension != "origin" or origins > 1
+        [label, *_cells(one.slices[k])] for k, label in slice_names(suite, one.slices).items()
     )
     headers = ["", "Cases", "Fixed", "Broken", "Points", "Interval", "p"]
     print_table(headers, [["all cases", *_cells(whole)], *sliced])
@@ -123,7 +112,7 @@ def _share(what: str) -> Any:
 
 def power(
     context: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Read its runs.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Read its runs.")] = None,
     diff: Annotated[str, _share("The difference to detect")] = "3%",
     rate: Annotated[str | None, _share("The baseline's pass rate")] = None,
     flips: Annotated[str | None, _share("The cases on which two candidates disagree")] = None,

@@ -20,7 +20,9 @@ from regua.cli.output import TerminalProgress, print_json, print_table, say, war
 from regua.errors import InputError
 from regua.wording import count, shorten
 
-app = typer.Typer(help="List, compare and export dataset versions; label, retire and purge cases.")
+app = typer.Typer(
+    name="dataset", help="List, compare and export dataset versions; label, retire and purge cases."
+)
 
 _VERSION_HELP = "A version, the start of one, or a day."
 _CASES_SHOWN = 40
@@ -29,7 +31,7 @@ _CASES_SHOWN = 40
 @app.command("list")
 def list_versions(
     context: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Default: all.")] = None,
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:

@@ -20,7 +20,9 @@ from regua.wording import amount, count, dollars, p_text, points, points_span, s
 if TYPE_CHECKING:
     from regua.store.store import Store
 
-app = typer.Typer(help="Keep a ledger of what was tried, what it gave, and what was decided.")
+app = typer.Typer(
+    name="experiment", help="Keep a ledger of what was tried, what it gave, and what was decided."
+)
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The experiment's name.")]
 WhyOption = Annotated[str, typer.Option(help="Why. It is kept for ever.")]
 
@@ -120,7 +122,7 @@ def show(
 @app.command("list")
 def list_entries(
     context: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Default: all.")] = None,
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:

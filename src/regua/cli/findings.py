@@ -1,4 +1,4 @@
-"""What `regua run` prints below its rates: reliability, the gate, and the suite's health."""
+"""What `regua run` prints below its rates: reliability, the gate, health, and problems."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ from rich.text import Text
 from regua.cli.output import RULING_STYLES, print_table, say
 from regua.decide.gap import gap_of
 from regua.results.finished import run_by_id
-from regua.results.reading import details, flaky_cases
+from regua.results.reading import commonest_problems, details, flaky_cases
 from regua.store.store import Store
 from regua.store.tables.decisions import COMPARISONS
 from regua.suite.model import Suite
-from regua.wording import amount, count, percent, points, points_span, span
+from regua.wording import amount, count, percent, points, points_span, shorten, span
 
 Result = dict[str, Any]
 
@@ -59,7 +59,10 @@ def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
     if rows:
         say()
         title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
-        print_table([title, "Fixed", "Broken", "Points", "Interval", "Gate"], rows, left=(0, 5))
+        headers = [title, "Fixed", "Broken", "Points", "Interval", *["Gate"] * suite.has_gate]
+        print_table(headers, (row[: len(headers)] for row in rows), left=(0, 5))
+        if (together := max((row["n_compared"] for row in by_run.values()), default=1)) > 1:
+            say(f"These intervals allow for {together} candidates, so they are wider.", "dim")
     for result in (result for result in results if result["paraphrases"]):
         drop = result["paraphrases"]
         say(
@@ -76,3 +79,28 @@ def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
         warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
     if warnings:
         say("\n" + "\n".join(warnings), "yellow")
+
+
+def print_problems(store: Store, results: list[Result]) -> None:
+    """Each candidate's, over all the days that it ran on."""
+    for name in dict.fromkeys(result["candidate"] for result in results):
+        own = [result for result in results if result["candidate"] == name]
+        for stopped in dict.fromkeys(result["stopped"] for result in own if result["stopped"]):
+            say(f"{name} stopped early: {stopped}.", "red")
+        if truncated := sum(result["truncated"] for result in own):
+            say(f"{name}: {count(truncated, 'answer')} hit the token limit.", "yellow")
+        if open_runs := [result for result in own if result["unresolved"]]:
+            _print_unresolved(store, open_runs, is_dated=len(own) > 1)
+
+
+def _print_unresolved(store: Store, runs: list[Result], *, is_dated: bool) -> None:
+    last, trials = runs[-1], count(sum(run["unresolved"] for run in runs), "unresolved trial")
+    problems = commonest_problems(store, last["run_id"], 3)
+    days = f" on {count(len(runs), 'day')}" * is_dated
+    advice = " Running again asks only for what is missing." * any(run["errored"] for run in runs)
+    if not (advice or problems):
+        advice = " A case is skipped if it has no check, or lacks what one reads."
+    say(f"{last['candidate']} has {trials}{days}.{advice}", "red")
+    on = f" on {last['day']}" * is_dated
+    for number, status, reason in problems:
+        say(f"  {number:,} × {status}{on}: {shorten(reason, 170)}")

@@ -9,6 +9,7 @@ import typer
 from rich.text import Text
 
 from regua.cli.compare import RUN_HELP, print_cases
+from regua.cli.naming import side_name
 from regua.cli.options import (
     HeldoutFlag,
     JsonFlag,
@@ -83,7 +84,10 @@ def gate(
 
 def _print_decision(decision: "Decision") -> None:
     run, comparison = decision.run, decision.comparison
-    place = [decision.suite, *([str(run.day), run.dataset_version, run.split] if run else [])]
+    place = [
+        decision.suite,
+        *([str(run.day), run.dataset_version, side_name(run.split)] if run else []),
+    ]
     say(" · ".join(place), "bold")
     if comparison:
         say(comparison.conclusion)
@@ -93,7 +97,7 @@ def _print_decision(decision: "Decision") -> None:
         if one.attempt > 1:
             say(f"{one.candidate} has had {one.attempt} attempts on this day.", "yellow")
         if one.unresolved:
-            say(f"{one.candidate} has {count(one.unresolved, 'error or skip')}.", "bold red")
+            say(f"{one.candidate} has {count(one.unresolved, 'unresolved trial')}.", "bold red")
     if decision.gap:
         say(str(decision.gap))
     say()

@@ -12,7 +12,7 @@ from regua.cli.output import print_json, say
 from regua.errors import InputError
 from regua.wording import count
 
-app = typer.Typer(help="Bring another tool's project over as a suite.")
+app = typer.Typer(name="import", help="Bring another tool's project over as a suite.")
 
 
 @app.command()

@@ -25,7 +25,7 @@ def calibrate(
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:
-    """Measure a check against people's labels. A judge needs this before it may decide a gate."""
+    """Measure a check against people's labels, as a judge must be before it gates."""
     from regua.judging.calibrate import calibrate
     from regua.store.catalog import refresh_catalogs
 

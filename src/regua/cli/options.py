@@ -12,7 +12,7 @@ from regua.errors import InputError
 if TYPE_CHECKING:
     from regua.store.store import Store
     from regua.suite.model import Suite
-    from regua.suite.project import Project
+    from regua.suite.project import ProjectFolder
 
 ProjectOption = Annotated[
     Path | None,
@@ -31,14 +31,11 @@ DryRunFlag = Annotated[
 ]
 
 
-def open_project(context: typer.Context, folder: Path | None) -> "Project":
+def open_project(context: typer.Context, folder: Path | None) -> "ProjectFolder":
     """--project may come before the command or after it."""
-    from regua.suite.project import Project
+    from regua.suite.project import ProjectFolder
 
-    root = (folder or context.obj or Path()).expanduser().resolve()
-    if not root.is_dir():
-        raise InputError(f"There is no folder {root}.")
-    return Project(root)
+    return ProjectFolder.at(folder or context.obj or Path())
 
 
 def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":

@@ -10,13 +10,13 @@ from regua.pipelines.order import Order, Outcome, execute, rehearse
 from regua.progress import Progress
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 
 _WORST_FIRST = (Exit.OTHER, Exit.BAD_INPUT, Exit.INCOMPLETE)
 
 
 def carry_out(
-    project: Project, name: str | None, order: Order, dry_run: bool, as_json: bool
+    project: ProjectFolder, name: str | None, order: Order, dry_run: bool, as_json: bool
 ) -> Exit:
     suites, broken = ([project.suite(name)], {}) if name else project.suites()
     if order.dataset_version is not None and len(suites) + len(broken) > 1:
@@ -42,7 +42,7 @@ def carry_out(
         codes.add(Exit.INCOMPLETE)
     if as_json:
         print_json(summary.as_json(store, outcomes))
-    elif not (codes or dry_run or order.backfill):
+    elif not (codes or dry_run or order.backfill or order.heldout):
         summary.print_next_steps(suites[0], order)
     return next((code for code in _WORST_FIRST if code in codes), Exit.DONE)
 

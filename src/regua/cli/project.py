@@ -1,4 +1,4 @@
-"""regua init, serve and worker."""
+"""regua init, schema, serve and worker."""
 
 import shlex
 from pathlib import Path
@@ -14,9 +14,11 @@ from regua.errors import InputError, needing_extra
 def init(
     context: typer.Context,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Default: this folder.")
+        Path | None, typer.Argument(metavar="DIR", help="Default: this folder.")
     ] = None,
-    example: Annotated[str, typer.Option(help="The example suite to start from.")] = "triage",
+    example: Annotated[
+        str, typer.Option(help="The suite to start from: triage, support or refunds.")
+    ] = "triage",
     project: ProjectOption = None,
 ) -> None:
     """Write a working project, with an example suite to edit."""
@@ -27,6 +29,13 @@ def init(
     enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     say(f"Wrote {suite}. Its data is synthetic; point sources in suite.yaml at your own.")
     say(f"Next: {enter}regua run")
+
+
+def schema() -> None:
+    """Print the JSON Schema of suite.yaml, for editors."""
+    from regua.suite.scaffold import packaged_schema
+
+    print(packaged_schema().read_text(encoding="utf-8"), end="")
 
 
 def serve(

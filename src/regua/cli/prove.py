@@ -23,7 +23,7 @@ def prove(
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:
-    """Show that each check passes the reference answers, and can fail. Exit 1 if one does not."""
+    """Show that each check passes the right answers and can fail; else exit 1."""
     from regua.decide.prove import prove
     from regua.pipelines.order import build_today
     from regua.store.catalog import refresh_catalogs

@@ -11,7 +11,7 @@ from regua.cli.output import print_json, say
 from regua.errors import InputError
 from regua.wording import count
 
-app = typer.Typer(help="Review cases in a workbook, without the web app.")
+app = typer.Typer(name="review", help="Review cases in a workbook, without the web app.")
 
 
 @app.command()

@@ -26,7 +26,7 @@ ModelsOption = Annotated[
 
 def run(
     context: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Default: all.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Default: all.")] = None,
     candidates: CandidatesOption = None,
     models: ModelsOption = None,
     heldout: HeldoutFlag = False,
@@ -39,7 +39,7 @@ def run(
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:
-    """Pull feedback, build today's dataset, evaluate the candidates and print the results."""
+    """Pull feedback, build today's dataset, and evaluate the candidates on it."""
     from regua.cli.orders import carry_out
     from regua.pipelines.order import Order
 
@@ -67,7 +67,7 @@ def backfill(
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:
-    """Do the same over past days. With --candidate, each day keeps its published version."""
+    """Run over past days. With --candidate, each day keeps its published version."""
     from regua.cli.orders import carry_out
     from regua.pipelines.order import Order
 

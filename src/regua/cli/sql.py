@@ -3,7 +3,6 @@
 import csv
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import StrEnum
@@ -13,8 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from regua.cli.options import HeldoutFlag, JsonFlag, ProjectOption, ReasonOption, open_project
-from regua.cli.output import console, print_table, say, warn
-from regua.errors import InputError
+from regua.cli.output import TerminalProgress, console, print_table, say, warn
 from regua.files.cells import inert
 from regua.values import as_text, from_json, to_json
 from regua.wording import count
@@ -38,40 +36,20 @@ def sql(
     project: ProjectOption = None,
 ) -> None:
     """Query the results. "SHOW TABLES" lists the views."""
-    import duckdb
-
-    from regua.store.catalog import catalog_has_moved, open_views, refresh_catalogs, run_query
-    from regua.store.store import Store
+    from regua.results.query import querying
 
     opened = open_project(context, project)
-    store = Store(opened.store_location)
-    if store.is_empty:
-        opened.suite_names()
-        warn(f"There is nothing in {store.location} yet. Fill it with: regua run")
     query = sys.stdin.read() if query == "-" else query
-    if heldout:
-        from regua.versions.looks import log_query
-
-        log_query(store, opened.suites()[0], query, reason)
-    if heldout or catalog_has_moved(store):
-        with suppress(PermissionError):  # An analyst may only read the store.
-            refresh_catalogs(store)
-    try:
-        with open_views(store, heldout=heldout) as database:
-            result = run_query(database, query)
-            names = _distinct([column[0] for column in result.description])
-            is_json = [str(column[1]) == "JSON" for column in result.description]
-            rows = (row for batch in iter(lambda: result.fetchmany(2048), []) for row in batch)
-            if as_json or format == Format.JSON:
-                _print_json(names, is_json, rows)
-            else:
-                (_print_csv if format == Format.CSV else _print_table)(names, rows)
-    except duckdb.PermissionException:
-        raise InputError(
-            "regua sql reads the views alone. To join other files, open evals.duckdb in DuckDB."
-        ) from None
-    except duckdb.Error as error:
-        raise InputError(str(error)) from None
+    with querying(
+        opened, query, None, TerminalProgress(), heldout=heldout, reason=reason
+    ) as result:
+        names = _distinct([column[0] for column in result.description])
+        is_json = [str(column[1]) == "JSON" for column in result.description]
+        rows = (row for batch in iter(lambda: result.fetchmany(2048), []) for row in batch)
+        if as_json or format == Format.JSON:
+            _print_json(names, is_json, rows)
+        else:
+            (_print_csv if format == Format.CSV else _print_table)(names, rows)
 
 
 def _distinct(names: list[str]) -> list[str]:

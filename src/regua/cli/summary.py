@@ -5,18 +5,19 @@ from typing import Any
 
 from rich.text import Text
 
-from regua.cli.findings import Result, print_decisions, print_reliability
+from regua.cli.findings import Result, print_decisions, print_problems, print_reliability
+from regua.cli.naming import side_name, slice_names
 from regua.cli.output import print_table, say
+from regua.decide.compare import SLICED_BY
 from regua.decide.gap import gap_of
 from regua.pipelines.order import Order, Outcome
 from regua.responses.limits import spent_today
 from regua.results.finished import run_by_id
-from regua.results.reading import commonest_problems, details, flaky_cases
+from regua.results.reading import details, flaky_cases
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.wording import count, dollars, percent, shorten, span
+from regua.wording import count, dollars, percent, span
 
-_SLICED_BY = ("origin", "check", "failure_mode")
 _CANDIDATES_ACROSS = 4
 _SLICES_SHOWN = 30
 
@@ -45,21 +46,22 @@ def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) ->
         return
     say()
     _print_heading(outcome, by_day)
+    if outcome.forecasts or outcome.results:
+        say()
     if outcome.forecasts:
         _print_forecasts(store, suite, outcome)
     elif outcome.results and by_day:
         _print_days(outcome.results)
     elif outcome.results:
         _print_totals(outcome.results)
-        _print_slices(store, outcome.results)
+        _print_slices(store, suite, outcome.results)
         print_reliability(store, outcome.results)
         print_decisions(store, suite, outcome.results)
-    for result in outcome.results:
-        _print_problems(store, suite, result, by_day)
+    print_problems(store, outcome.results)
 
 
 def print_next_steps(suite: Suite, order: Order) -> None:
-    others = [name for name in suite.candidates if name != suite.baseline]
+    others = [name for name in order.candidates or suite.candidates if name != suite.baseline]
     steps = {
         f"regua {command} {suite.name} {names}": purpose
         for command, names, purpose in (
@@ -69,15 +71,20 @@ def print_next_steps(suite: Suite, order: Order) -> None:
         if suite.baseline and others and (command != "gate" or suite.has_gate)
     }
     steps |= {
-        'regua sql "SELECT input, expected FROM latest_cases LIMIT 5"': "read some cases",
-        f"regua run {suite.name} --model openai/gpt-4o-mini": "add any LiteLLM model",
-        f"regua backfill {suite.name} --from {suite.start} --dry-run": "price the past days",
-        "regua serve": "start Dagster and the schedules",
+        "regua view": "read traces, and name failure modes",
+        'regua sql "SELECT input FROM latest_cases LIMIT 5"': "query it in SQL",
     }
+    if suite.checks:
+        steps[f"regua run {suite.name} --model openai/gpt-5.4-mini"] = "add any LiteLLM model"
+    if suite.checks and suite.candidates:
+        steps[f"regua backfill {suite.name} --from {suite.start} --dry-run"] = "price the past days"
+    if suite.schedule:
+        steps["regua serve"] = "start Dagster and the schedules"
     say("\nTry next", "bold")
+    width = max(map(len, steps))
     for command, purpose in steps.items():
         if not (order.models and "--model" in command):
-            say(f"  {command:<62} {purpose}")
+            say(f"  {command:<{width}}   {purpose}")
 
 
 def _print_heading(outcome: Outcome, by_day: bool) -> None:
@@ -98,7 +105,6 @@ def _print_heading(outcome: Outcome, by_day: bool) -> None:
         last = outcome.datasets[-1]
         counts = ", ".join(f"{last[key]:,} {name}" for key, name in names.items() if last[key])
         say(f"Cases on {last['day']}: {counts}" if by_day else f"Cases: {counts}")
-    say()
 
 
 def _rate(row: Result, digits: int = 1) -> str:
@@ -113,10 +119,9 @@ def _loud(number: int) -> Text:
 
 def _print_totals(results: list[Result]) -> None:
     first = results[0]
-    side = "held-out" if first["split"] == "heldout" else "dev"
     trials = first["n_trials"] // first["n_cases"]
     each = f", {trials} trials each" if trials > 1 else ""
-    cases = count(first["n_cases"], f"{first['origin']} {side} case")
+    cases = count(first["n_cases"], f"{first['origin']} {side_name(first['split'])} case")
     say(f"On {cases}{each}:")
     print_table(
         ["Candidate", "Pass rate", "95% interval", "Pass", "Fail", "Error", "Skip", "Cost", "Paid"],
@@ -132,6 +137,8 @@ def _print_totals(results: list[Result]) -> None:
             for result in results
         ),
     )
+    if any((result["paid_usd"] or 0) > (result["cost_usd"] or 0) + 1e-9 for result in results):
+        say("Cost is that of the answers. Paid is all that this run spent, on judges too.", "dim")
 
 
 def _print_days(results: list[Result]) -> None:
@@ -153,10 +160,10 @@ def _print_days(results: list[Result]) -> None:
         say(f"Paid {dollars(sum(paid))} in all.")
 
 
-def _print_slices(store: Store, results: list[Result]) -> None:
+def _print_slices(store: Store, suite: Suite, results: list[Result]) -> None:
     for start in range(0, len(results), _CANDIDATES_ACROSS):
         shown = results[start : start + _CANDIDATES_ACROSS]
-        cells = [_slice_cells(store, result) for result in shown]
+        cells = [_slice_cells(store, suite, result) for result in shown]
         names = list(dict.fromkeys(name for column in cells for name in column))
         if names:
             say()
@@ -168,13 +175,14 @@ def _print_slices(store: Store, results: list[Result]) -> None:
             say(f"… and {len(names) - _SLICES_SHOWN:,} more in the slices view.", "dim")
 
 
-def _slice_cells(store: Store, result: Result) -> dict[str, str]:
+def _slice_cells(store: Store, suite: Suite, result: Result) -> dict[str, str]:
     more, cells = details(store, result["run_id"]), {}
-    for dimension in _SLICED_BY:
-        rows = [row for row in more["slices"] if row["dimension"] == dimension]
-        for row in rows if dimension != "origin" or len(rows) > 1 else ():
-            apart = dimension != "origin" and row["origin"] != result["origin"]
-            name = f"{dimension.replace('_', ' ')} {row['value']}{' (synthetic)' * apart}"
+    rows = [row for by in SLICED_BY for row in more["slices"] if row["dimension"] == by]
+    names = slice_names(suite, dict.fromkeys((row["dimension"], row["value"]) for row in rows))
+    for row in rows:
+        if name := names.get((row["dimension"], row["value"])):
+            is_apart = row["dimension"] != "origin" and row["origin"] != result["origin"]
+            name += " (synthetic)" * is_apart
             cells[name] = f"{_rate(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
             if row["corrected_rate"] is not None:
                 interval = span(row["corrected_low"], row["corrected_high"], 0)[:-1]
@@ -183,23 +191,6 @@ def _slice_cells(store: Store, result: Result) -> dict[str, str]:
     if has_parts or (cells and abs(result["mean_score"] - result["pass_rate"]) > 1e-9):
         cells["mean score, with partial credit"] = f"{result['mean_score']:.2f}"
     return cells
-
-
-def _print_problems(store: Store, suite: Suite, result: Result, by_day: bool) -> None:
-    name = f"{result['candidate']} on {result['day']}" if by_day else result["candidate"]
-    if result["stopped"]:
-        say(f"{name} stopped early: {result['stopped']}.", "red")
-    if result["truncated"]:
-        say(f"{name}: {count(result['truncated'], 'answer')} hit the token limit.", "yellow")
-    if result["unresolved"]:
-        advice = (
-            "Running again asks only for what is missing."
-            if result["errored"]
-            else "A case with no check is skipped."
-        )
-        say(f"{name} has {count(result['unresolved'], 'unresolved trial')}. {advice}", "red")
-        for number, status, reason in commonest_problems(store, result["run_id"], 3):
-            say(f"  {number:,} × {status}: {shorten(reason, 170)}")
 
 
 def _print_forecasts(store: Store, suite: Suite, outcome: Outcome) -> None:

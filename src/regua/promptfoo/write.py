@@ -10,7 +10,7 @@ from regua.errors import InputError
 from regua.files.document import to_yaml
 from regua.promptfoo.config import Config, Problem
 from regua.promptfoo.convert import Converted, convert
-from regua.suite.project import SUITE_FILE, SUITES_FOLDER, Project
+from regua.suite.project import SUITE_FILE, SUITES_FOLDER, ProjectFolder
 from regua.suite.scaffold import ensure_workspace
 from regua.values import to_json, to_sorted_json
 
@@ -26,7 +26,7 @@ class Imported:
     notes: list[str]
 
 
-def import_promptfoo(project: Project, path: Path, name: str, *, force: bool) -> Imported:
+def import_promptfoo(project: ProjectFolder, path: Path, name: str, *, force: bool) -> Imported:
     target = project.root / SUITES_FOLDER / name
     if target.exists() and not force:
         raise InputError(f"{SUITES_FOLDER}/{name} exists. Give another --name, or --force.")
@@ -36,7 +36,7 @@ def import_promptfoo(project: Project, path: Path, name: str, *, force: bool) ->
     except (AttributeError, TypeError) as error:
         raise InputError(f"{path.name} has a value of the wrong kind: {error}.") from None
     with TemporaryDirectory() as scratch:
-        trial = Project(Path(scratch))
+        trial = ProjectFolder(Path(scratch))
         _write(trial.root / SUITES_FOLDER / name, converted, config)
         try:
             suite = trial.suite(name)

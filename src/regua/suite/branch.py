@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regua.errors import InputError
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 
 
 @contextmanager
-def project_at(project: Project, ref: str) -> Iterator[Project]:
+def project_at(project: ProjectFolder, ref: str) -> Iterator[ProjectFolder]:
     """The whole repository is written out, since a suite may name files anywhere in it."""
 
     def git(*arguments: str, folder: Path = project.root, **variables: str) -> str:
@@ -31,4 +31,4 @@ def project_at(project: Project, ref: str) -> Iterator[Project]:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", tree, folder=top, **index)
         git("checkout-index", "--all", f"--prefix={scratch}/tree/", folder=top, **index)
-        yield Project(Path(scratch, "tree", within))
+        yield ProjectFolder(Path(scratch, "tree", within))

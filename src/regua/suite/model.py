@@ -236,7 +236,9 @@ class Suite(Settings):
                 check["type"] = check["type"].lower()
         return checks
 
-    @field_validator("redact", mode="before")
+    @field_validator(
+        "redact", mode="before", json_schema_input_type=Redaction | bool | list[str] | str | None
+    )
     @classmethod
     def _may_be_short(cls, redact: Any) -> Any:
         if isinstance(redact, bool):
@@ -251,7 +253,7 @@ class Suite(Settings):
         except (BadValueError, AmbiguousDateError):
             raise ValueError("this is not clearly a day; write it as 2026-09-01") from None
 
-    @field_validator("max_age", "retention", mode="before")
+    @field_validator("max_age", "retention", mode="before", json_schema_input_type=int | str | None)
     @classmethod
     def _in_days(cls, age: Any) -> Any:
         return re.sub(r"\s*d(ays?)?$", "", age) if isinstance(age, str) else age

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from regua.errors import InputError, suggest
 from regua.files.text import read_text
@@ -15,8 +16,14 @@ SUITE_FILE = "suite.yaml"
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectFolder:
     root: Path
+
+    @classmethod
+    def at(cls, folder: str | Path) -> Self:
+        if not (root := Path(folder).expanduser().resolve()).is_dir():
+            raise InputError(f"There is no folder {root}.")
+        return cls(root)
 
     @property
     def store_location(self) -> str:

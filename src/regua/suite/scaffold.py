@@ -7,6 +7,7 @@ from pathlib import Path
 from regua.errors import InputError, suggest
 from regua.suite.project import SUITE_FILE, SUITES_FOLDER
 
+SCHEMA_FILE = "suite.schema.json"
 WORKSPACE = "workspace.yaml"
 _WORKSPACE = """\
 load_from:
@@ -20,19 +21,27 @@ _DEFINITIONS = '''\
 
 from pathlib import Path
 
-from regua.pipelines.definitions import definitions
+import regua
 
-defs = definitions({folder})
+defs = regua.Project({folder}).definitions()
 '''
 _IGNORED = ["warehouse/", ".dagster/", "__pycache__/"]
 
 
 def examples() -> dict[str, Path]:
-    """The example suites are installed beside the pipelines package."""
+    files = _packaged().glob(f"*/{SUITE_FILE}")
+    return {file.parent.name: file.parent for file in sorted(files)}
+
+
+def packaged_schema() -> Path:
+    return _packaged() / SCHEMA_FILE
+
+
+def _packaged() -> Path:
+    """Our own datasets folder is installed beside the pipelines package."""
     spec = find_spec("regua.pipelines")
     assert spec and spec.origin
-    files = (Path(spec.origin).parent.parent / SUITES_FOLDER).glob(f"*/{SUITE_FILE}")
-    return {file.parent.name: file.parent for file in sorted(files)}
+    return Path(spec.origin).parent.parent / SUITES_FOLDER
 
 
 def init_project(folder: Path, example: str) -> Path:
@@ -57,6 +66,8 @@ def init_project(folder: Path, example: str) -> Path:
 def ensure_workspace(folder: Path) -> None:
     if not any((folder / name).exists() for name in (WORKSPACE, "definitions.py")):
         write_workspace(folder)
+    if not (schema := folder / SUITES_FOLDER / SCHEMA_FILE).exists():
+        shutil.copyfile(packaged_schema(), schema)
     ignore = folder / ".gitignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
     lines += [line.encode() for line in _IGNORED if line.encode() not in lines]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from waitress.server import create_server
 
 from regua.errors import InputError
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 from regua.web.access import Access
 from regua.web.app import MAX_FORM_BYTES, create_app
 from regua.web.site import Site
@@ -17,7 +17,7 @@ _THREADS = 4
 
 
 def serve(
-    project: Project, access: Access, host: str, port: int, ready: Callable[[str], None]
+    project: ProjectFolder, access: Access, host: str, port: int, ready: Callable[[str], None]
 ) -> None:
     """Returns when it is interrupted or terminated."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -12,7 +12,7 @@ from regua.errors import suggest
 from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.suite.project import Project
+from regua.suite.project import ProjectFolder
 from regua.web.render import render
 from regua.who import who
 
@@ -20,7 +20,7 @@ _CATALOG_DELAY = 5.0
 
 
 class Site:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectFolder) -> None:
         self.project = project
         # A Store serves one thread at a time. They are kept here and not by their threads, since
         # DuckDB aborts the process if a daemon thread is closing it when Python exits.

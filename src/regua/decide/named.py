@@ -1,0 +1,49 @@
+"""Compares the runs that a person names, with all that is told of each comparison."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from regua.decide.compare import Comparison, compare_runs, flipped_cases
+from regua.decide.gap import Gap, gap_of
+from regua.errors import InputError
+from regua.results.finished import find_run
+from regua.store.store import Store
+from regua.suite.model import Suite
+from regua.versions.looks import log_look
+
+
+@dataclass(frozen=True)
+class Explained:
+    comparison: Comparison
+    flipped: list[dict[str, Any]]
+    gap: Gap | None
+
+    def row(self) -> dict[str, Any]:
+        slices = [
+            {"dimension": dimension, "value": value} | part.summary()
+            for (dimension, value), part in self.comparison.slices.items()
+        ]
+        more = {"slices": slices, "flipped": self.flipped, "gap": self.gap and asdict(self.gap)}
+        return self.comparison.row() | more
+
+
+def compare_named(
+    store: Store,
+    suite: Suite,
+    base: str,
+    names: Sequence[str],
+    *,
+    heldout: bool,
+    reason: str | None,
+) -> list[Explained]:
+    split = "heldout" if heldout else "dev"
+    first, *runs = (find_run(store, suite, name, split) for name in (base, *names))
+    if len({first, *runs}) <= len(runs):
+        raise InputError("Two of those name the same run. For an earlier one, write CANDIDATE@DAY.")
+    if heldout:
+        log_look(store, suite, "compare", f"{', '.join(names)} against {base}", reason)
+    return [
+        Explained(one, flipped_cases(store, one), gap_of(store, one.run))
+        for one in compare_runs(store, first, runs, sliced=True)
+    ]
