@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from tests.support.lab import EQUALS, day, numbered, sentence
@@ -73,6 +74,8 @@ def test_dataset_commands_retire_relabel_list_and_diff(lab):
     lab.regua("dataset", "retire", "demo", "c_unknown", "--reason", "x", expect=2)
     lab.regua("dataset", "retire", "demo", ids[sentence(0)], "--reason", "policy changed")
     lab.regua("dataset", "label", "demo", ids[sentence(1)], "--expected", "no")
+    with duckdb.connect(lab.warehouse / "evals.duckdb", read_only=True) as analysts:
+        assert analysts.sql("SELECT expected FROM labels").fetchall() == [("no",)]
     new = lab.configure(numbered(6)).build()
 
     diff = lab.regua("dataset", "diff", "demo", "--json").json

@@ -191,3 +191,12 @@ def test_text_survives_being_written_as_a_template_in_yaml(text):
     assert Document(to_yaml([text]), "").data == [text]
     if "\r" not in text:
         assert Template(literal(text), frozenset()).render({}) == text
+
+
+@pytest.mark.parametrize(
+    "above", ["", "Our tests,,\n,,\n", "sep=,\n", "# Exported on Monday\n# By; a; b; c; d\n"]
+)
+def test_a_title_above_a_sheets_header_changes_nothing(lab, bring, above):
+    sheet = "q,remark,__expected\nhello,fine,contains: ell\nq,odd,contains: z\n"
+    bring(f"{ECHO}tests: file://tests.csv", tests_csv=above + sheet)
+    assert scores(lab) == {("hello", "contains"): "pass", ("q", "contains"): "fail"}

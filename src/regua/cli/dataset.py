@@ -199,14 +199,11 @@ def purge(
     """Erase one person's text from every file, old versions too. It cannot be undone."""
     from regua.privacy.person import Person
     from regua.privacy.purge import purge
-    from regua.store.catalog import refresh_catalogs
 
     store, loaded = open_suite(context, project, suite)
     person = Person(users or [], ids or [], cases or [], containing or [])
     with store.rehearsal(loaded.name) if dry_run else nullcontext(store) as target:
         purged = purge(target, loaded, person, reason, TerminalProgress())
-    if not dry_run:
-        refresh_catalogs(store)
     if not purged.by_table:
         raise InputError(f"Nothing in {suite} matches, so nothing was erased.")
     if as_json:

@@ -1,7 +1,7 @@
 """regua experiment …"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,9 +16,6 @@ from regua.cli.options import (
 from regua.cli.output import TerminalProgress, print_json, print_table, say, warn
 from regua.errors import Exit, InputError
 from regua.wording import amount, count, dollars, p_text, points, points_span, shorten
-
-if TYPE_CHECKING:
-    from regua.store.store import Store
 
 app = typer.Typer(
     name="experiment", help="Keep a ledger of what was tried, what it gave, and what was decided."
@@ -46,7 +43,7 @@ def add(
         raise InputError(f"{suite} has no baseline. Name one with --baseline.")
     for line in killed_before(store, loaded, candidate):
         warn(line)
-    _show_change(store, register(store, loaded, name, hypothesis, baseline, candidate), as_json)
+    _show(register(store, loaded, name, hypothesis, baseline, candidate), as_json)
 
 
 @app.command()
@@ -63,7 +60,7 @@ def measure(
 
     store, loaded = open_suite(context, project, suite)
     entry = measure(store, loaded, name, reason, TerminalProgress())
-    _show_change(store, entry, as_json)
+    _show(entry, as_json)
     raise typer.Exit(Exit.INCOMPLETE if entry["unresolved"] else Exit.DONE)
 
 
@@ -79,7 +76,7 @@ def _closing(verb: str) -> None:
         from regua.decide.experiments import close
 
         store, _ = open_suite(context, project, suite)
-        _show_change(store, close(store, suite, name, keep=verb == "keep", reason=reason), as_json)
+        _show(close(store, suite, name, keep=verb == "keep", reason=reason), as_json)
 
     app.command(verb, help=f"Record the decision to {verb} it.")(command)
 
@@ -102,7 +99,7 @@ def live(
     from regua.decide.live import with_live_result
 
     store, _ = open_suite(context, project, suite)
-    _show_change(store, amend(store, suite, name, lambda e: with_live_result(e, file)), as_json)
+    _show(amend(store, suite, name, lambda e: with_live_result(e, file)), as_json)
 
 
 @app.command()
@@ -135,6 +132,9 @@ def list_entries(
     if as_json:
         print_json(found)
         return
+    if not found:
+        say("The ledger is empty. Start an entry with: regua experiment add")
+        return
     print_table(
         ["Suite", "Experiment", "Status", "Points", "z", "Spent", "Live", "Hypothesis"],
         (
@@ -157,13 +157,6 @@ def list_entries(
         ),
         left=(0, 1, 2, 7),
     )
-
-
-def _show_change(store: "Store", entry: dict[str, Any], as_json: bool) -> None:
-    from regua.store.catalog import refresh_catalogs
-
-    refresh_catalogs(store)
-    _show(entry, as_json)
 
 
 def _show(entry: dict[str, Any], as_json: bool) -> None:

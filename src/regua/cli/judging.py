@@ -27,11 +27,9 @@ def calibrate(
 ) -> None:
     """Measure a check against people's labels, as a judge must be before it gates."""
     from regua.judging.calibrate import calibrate
-    from regua.store.catalog import refresh_catalogs
 
     store, loaded = open_suite(context, project, suite)
     found = calibrate(store, loaded, check, TerminalProgress())
-    refresh_catalogs(store)
     shortfall = loaded.calibration.shortfall(found.row)
     if as_json:
         lists = {"labellers": found.labellers, "disagreements": found.disagreements}
@@ -129,7 +127,6 @@ def prefer(
     from regua.judging.prefer import DEFAULT_CRITERION, prefer
     from regua.responses.preflight import prepare_helper
     from regua.results.finished import find_run
-    from regua.store.catalog import refresh_catalogs
 
     store, loaded = open_suite(context, project, suite)
     runs = find_run(store, loaded, a), find_run(store, loaded, b)
@@ -139,7 +136,6 @@ def prefer(
     for note in prepare_helper(loaded, "The judge", model, [run.candidate for run in runs]):
         warn(note)
     found = prefer(store, loaded, *runs, model, criterion or DEFAULT_CRITERION, TerminalProgress())
-    refresh_catalogs(store)
     print_json(found) if as_json else _print_preference(found, a, b)
     raise typer.Exit(Exit.INCOMPLETE if found["errors"] else Exit.DONE)
 

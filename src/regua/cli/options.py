@@ -39,10 +39,19 @@ def open_project(context: typer.Context, folder: Path | None) -> "ProjectFolder"
 
 
 def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":
+    """Whatever the command then stores is shown to analysts when it ends."""
+    from regua.store.catalog import refresh_catalogs
     from regua.store.store import Store
 
     project = open_project(context, folder)
-    return Store(project.store_location), project.suite(name)
+    store = Store(project.store_location)
+
+    @context.call_on_close
+    def show_to_analysts() -> None:
+        if store.has_committed:
+            refresh_catalogs(store)
+
+    return store, project.suite(name)
 
 
 def parse_day(text: str) -> date:

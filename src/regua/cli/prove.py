@@ -26,12 +26,10 @@ def prove(
     """Show that each check passes the right answers and can fail; else exit 1."""
     from regua.decide.prove import prove
     from regua.pipelines.order import build_today
-    from regua.store.catalog import refresh_catalogs
 
     store, loaded = open_suite(context, project, suite)
     build_today(store, loaded, TerminalProgress())
     proof = prove(store, loaded, TerminalProgress())
-    refresh_catalogs(store)
     if as_json:
         checks = [asdict(check) | {"holds": check.holds} for check in proof.checks]
         print_json(asdict(proof) | {"holds": proof.holds, "checks": checks})

@@ -50,12 +50,9 @@ def import_(
 ) -> None:
     """Record a workbook's verdicts, signed with REGUA_USER or your login name."""
     from regua.review.workbook import import_reviews
-    from regua.store.catalog import refresh_catalogs
 
     store, loaded = open_suite(context, project, suite)
     imported = import_reviews(store, loaded, file)
-    if imported.recorded:
-        refresh_catalogs(store)
     if as_json:
         print_json(vars(imported))
         return

@@ -37,8 +37,9 @@ def convert(config: Config) -> Converted:
             config.cannot(config.line_of(key), key, "it is left out")
         else:
             config.refuse_near_miss(str(key), _CARRIED)
-    prompts, tests, assertions = read_prompts(config), read_tests(config), Assertions(config)
+    prompts = read_prompts(config)
     read = frozenset[str]().union(*(prompt.variables for prompt in prompts))
+    tests, assertions = read_tests(config, read), Assertions(config)
     affixes = {
         name: unused(name, read) for name in _AFFIXES if any(t.options.get(name) for t in tests)
     }

@@ -1,10 +1,12 @@
 """Tests in a table, with assertions written in its __expected columns."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 from regua.errors import InputError
 from regua.files.document import Placed
+from regua.files.rows import Columns, WholeRows, fold
 from regua.values import as_text
 
 _OTHER_TYPES = """answer-relevance bleu classifier contains-html contains-sql contains-xml
@@ -18,6 +20,19 @@ _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 _TYPES = {*_OTHER_TYPES.split(), *_OWN_TYPES.split(), *_ALIASES}
 _CELL = re.compile(r"(not-)?([a-z-]+)(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL)
 _THRESHOLDS = {"similar": 0.8} | dict.fromkeys(["levenshtein", "cost", "latency"], 0.75)
+
+
+class TestRows(WholeRows):
+    """The header is the row that names the most special columns and variables of the prompts."""
+
+    header_within: ClassVar[int] = Columns.header_within
+
+    def __init__(self, variables: Iterable[str]) -> None:
+        super().__init__()
+        self._variables = set(map(fold, variables))
+
+    def locate(self, names: Iterable[str]) -> list[tuple[str, str, list[str]]]:
+        return super().locate(n for n in names if n.startswith("__") or fold(n) in self._variables)
 
 
 def test_of_row(row: dict[str, Any], place: str) -> Placed:

@@ -9,9 +9,9 @@ from typing import Any
 from regua.errors import InputError
 from regua.files.document import Placed
 from regua.files.reader import require_files
-from regua.files.rows import Reject, WholeRows
+from regua.files.rows import Reject
 from regua.promptfoo.config import Config, UnsupportedError, listed
-from regua.promptfoo.sheets import test_of_row
+from regua.promptfoo.sheets import TestRows, test_of_row
 from regua.values import map_strings
 
 MAX_TESTS = 200_000
@@ -33,14 +33,15 @@ class Test:
     """What it has that cannot be carried over, and that would change its verdict."""
 
 
-def read_tests(config: Config) -> list[Test]:
+def read_tests(config: Config, read: frozenset[str]) -> list[Test]:
+    """`read` are the variables that the prompts read."""
     default = config.loaded(config.data.get("defaultTest")) or {}
     config.require_known(default, "defaultTest", _KEYS)
-    layered = [[test] for test in _written(config, config.data.get("tests"))]
+    layered = [[test] for test in _written(config, config.data.get("tests"), read)]
     for scenario in _blocks(config, config.data.get("scenarios")):
         config.require_known(scenario, "a scenario", ("description", "config", "tests"))
         settings, own = (
-            list(_written(config, scenario.get(key))) or [{}] for key in ("config", "tests")
+            list(_written(config, scenario.get(key), read)) or [{}] for key in ("config", "tests")
         )
         layered += map(list, product(settings, own))
     tests: list[Test] = []
@@ -53,7 +54,7 @@ def _blocks(config: Config, given: Any) -> list[Any]:
     return [block for entry in listed(given) for block in listed(config.loaded(entry))]
 
 
-def _written(config: Config, given: Any) -> Iterator[dict[str, Any]]:
+def _written(config: Config, given: Any, read: frozenset[str]) -> Iterator[dict[str, Any]]:
     for entry in listed(given):
         source = entry.get("path") if isinstance(entry, dict) and "path" in entry else entry
         if not isinstance(source, str):
@@ -71,16 +72,16 @@ def _written(config: Config, given: Any) -> Iterator[dict[str, Any]]:
         for path in paths:
             if path.suffix.lower() in (".yaml", ".yml", ".json"):
                 for block in _flat(config.structure(path)):
-                    yield from _written(config, _as_test(block))
+                    yield from _written(config, _as_test(block), read)
                 continue
             [file] = require_files(str(path), config.folder)
-            for row in file.rows(WholeRows()):
+            for row in file.rows(TestRows(read)):
                 place = f"{path.name}:{row.place}"
                 if isinstance(row, Reject):
                     raise InputError(f"{place}: {row.reason}.")
                 block = Placed(place, **row.values)
                 yield from _written(
-                    config, _as_test(block) if file.has_types else test_of_row(block, place)
+                    config, _as_test(block) if file.has_types else test_of_row(block, place), read
                 )
 
 

@@ -55,6 +55,7 @@ class Store:
         self.location = self.storage.location
         self._log = Log(self.storage)
         self._alone_with: str | None = None
+        self.has_committed = False
 
     @property
     def is_empty(self) -> bool:
@@ -115,6 +116,7 @@ class Store:
             try:
                 yield transaction
                 transaction.commit()
+                self.has_committed = True
             except BaseException:
                 transaction.abandon()
                 raise
