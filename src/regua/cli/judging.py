@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from regua.judging.calibrate import Calibration
 
 _SHOWN = 10
-_SIGNIFICANT = 0.05
 
 
 def calibrate(
@@ -50,6 +49,8 @@ def calibrate(
 
 
 def _print_calibration(found: "Calibration") -> None:
+    from regua.stats.rates import ALPHA
+
     row = found.row
     say(
         f"{row['suite']} · {row['check_name']} against {row['n_good'] + row['n_bad']:,} labels\n",
@@ -72,7 +73,7 @@ def _print_calibration(found: "Calibration") -> None:
     if row["length_p"] is not None:
         figures = f"(r {row['length_correlation']:+.2f}, p {p_text(row['length_p'])})"
         favoured = "longer" if row["length_correlation"] > 0 else "shorter"
-        is_biased = row["length_p"] < _SIGNIFICANT
+        is_biased = row["length_p"] < ALPHA
         say(
             f"It favours {favoured} answers {figures}."
             if is_biased
@@ -141,6 +142,8 @@ def prefer(
 
 
 def _print_preference(found: dict[str, Any], a: str, b: str) -> None:
+    from regua.stats.rates import ALPHA
+
     say(
         f"{found['suite']} · {found['n']:,} {found['origin']} dev cases, judged in both orders\n",
         "bold",
@@ -160,7 +163,7 @@ def _print_preference(found: dict[str, Any], a: str, b: str) -> None:
         say(f"Left out {count(found['left_out'], 'case')} that the two runs do not share.")
     for error in list(dict.fromkeys(case["error"] for case in found["cases"] if case["error"]))[:3]:
         say(f"Error: {shorten(error, 170)}", "red")
-    is_shown = found["p_value"] < _SIGNIFICANT and found["ci_low"] * found["ci_high"] > 0
+    is_shown = found["p_value"] < ALPHA and found["ci_low"] * found["ci_high"] > 0
     claim = (
         f"The judge prefers {b if found['diff'] > 0 else a}"
         if is_shown

@@ -44,7 +44,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class Imported:
+class Recorded:
     recorded: int
     repeated: int
     """Rows that an earlier import recorded."""
@@ -79,7 +79,7 @@ def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> i
     return len(rows)
 
 
-def import_reviews(store: Store, suite: Suite, path: Path) -> Imported:
+def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
     """If any row is wrong, none is recorded."""
     columns = _Columns({name: name for name in ("item", *_FILLED_IN)}, frozenset(["item"]))
     columns.mapped = frozenset(_FILLED_IN)
@@ -108,7 +108,7 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Imported:
         more = [f"… and {len(lines) - _PROBLEMS_SHOWN:,} more."] * (len(lines) > _PROBLEMS_SHOWN)
         raise InputError("\n".join([*lines[:_PROBLEMS_SHOWN], *more, "Nothing was imported."]))
     recorded = record(store, suite, reviews)
-    return Imported(recorded, len(reviews) - recorded, len(rows) - len(filled))
+    return Recorded(recorded, len(reviews) - recorded, len(rows) - len(filled))
 
 
 class _Columns(Columns):

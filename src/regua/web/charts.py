@@ -43,7 +43,7 @@ _drawing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Price:
+class PriceChart:
     measure: str
     """cost; or latency, where no cost is known."""
     chart: Markup
@@ -72,7 +72,7 @@ def trend(names: Sequence[str], results: Sequence[Row]) -> Markup | None:
         return _svg(axes, "Pass rate by day")
 
 
-def price(runs: Sequence[Finished]) -> Price | None:
+def price(runs: Sequence[Finished]) -> PriceChart | None:
     """Each candidate's pass rate and interval, against what its run cost."""
     by_cost = any(run.cost_usd for run in runs)
     values = [run.cost_usd if by_cost else run.latency_ms for run in runs]
@@ -92,7 +92,7 @@ def price(runs: Sequence[Finished]) -> Price | None:
         )
         measure = "cost" if by_cost else "latency"
         unknown = [run.candidate for run, value in zip(runs, values, strict=True) if value is None]
-        return Price(measure, _svg(axes, f"Pass rate against {measure}"), unknown)
+        return PriceChart(measure, _svg(axes, f"Pass rate against {measure}"), unknown)
 
 
 def _series(index: int) -> str:

@@ -23,7 +23,7 @@ Marked = list[tuple[str, bool]]
 
 
 @dataclass(frozen=True)
-class Flips:
+class Compared:
     comparison: Comparison
     counts: Counter[str]
     """Of cases of every origin, broken and fixed."""
@@ -39,7 +39,7 @@ def run_names(store: Store, suite: Suite) -> list[str]:
 
 def read_comparison(
     store: Store, suite: Suite, base: str, other: str, change: str, number: int
-) -> Flips | str:
+) -> Compared | str:
     """Or why the two cannot be compared."""
     try:
         runs = find_run(store, suite, base), find_run(store, suite, other)
@@ -50,7 +50,7 @@ def read_comparison(
 
 def flips_between(
     store: Store, suite: Suite, base: Finished, run: Finished, change: str = "", number: int = 1
-) -> Flips:
+) -> Compared:
     def read() -> tuple[Comparison, list[Row]]:
         [comparison] = compare_runs(store, base, [run], sliced=True)
         # What is remembered holds no text, so a purge leaves none behind.
@@ -72,7 +72,7 @@ def flips_between(
         marked = text_difference(*(side["output"] for side in sides))
         both = [side | {"marked": pieces} for side, pieces in zip(sides, marked, strict=True)]
         rows.append(cases[row["case_id"]] | row | {"sides": both})
-    return Flips(comparison, Counter(row["change"] for row in flipped), replace(page, rows=rows))
+    return Compared(comparison, Counter(row["change"] for row in flipped), replace(page, rows=rows))
 
 
 def text_difference(old: str, new: str) -> tuple[Marked, Marked]:

@@ -56,7 +56,7 @@ class Overview:
     """By candidate, where the headline leaves synthetic cases out."""
     history: list[Row]
     trend: Markup | None
-    price: charts.Price | None
+    price: charts.PriceChart | None
     is_decided: bool
     """False while the gates and the warnings are still being worked out."""
     warnings: list[str]

@@ -14,7 +14,7 @@ MAX_MESSAGES = 500
 
 
 @dataclass(frozen=True)
-class Message:
+class Bubble:
     role: str
     text: str
     calls: list[tuple[str, str]]
@@ -38,19 +38,19 @@ def _cut(text: str) -> str:
     return f"{text[:MAX_SHOWN_CHARS]}\n… and {over:,} more characters, which regua sql shows."
 
 
-def _messages(text: str) -> list[Message]:
+def _messages(text: str) -> list[Bubble]:
     """Empty unless it is a conversation."""
     if not is_chat(chat := as_input(text)):
         return []
     shown = [
-        Message(
+        Bubble(
             role=" · ".join(as_text(part) for part in (one["role"], one.get("name")) if part),
             text=(_pretty if one["role"] == "tool" else _cut)(message_text(one)),
             calls=[_call(call) for call in _listed(one.get("tool_calls"))],
         )
         for one in chat[:MAX_MESSAGES]
     ]
-    rest = Message("…", f"{len(chat) - MAX_MESSAGES:,} more messages, which regua sql shows.", [])
+    rest = Bubble("…", f"{len(chat) - MAX_MESSAGES:,} more messages, which regua sql shows.", [])
     return shown + [rest] * (len(chat) > MAX_MESSAGES)
 
 
