@@ -9,7 +9,8 @@ def percent(rate: float, digits: int = 1) -> str:
 
 
 def span(low: float, high: float, digits: int = 1) -> str:
-    return f"{percent(low, digits).removesuffix('%')}–{percent(high, digits)}"
+    first, last = percent(low, digits), percent(high, digits)
+    return last if first == last else f"{first.removesuffix('%')}–{last}"
 
 
 def points(diff: float) -> str:
