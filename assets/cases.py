@@ -5,12 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from regua.assets.wiring import days, plain_failures, stage
+from regua.assets.wiring import Resources, days, plain_failures, stage
 from regua.cases.merge import count_cases
 from regua.cases.sides import assign_sides
-from regua.progress import Progress
 from regua.responses.paraphrases import paraphrase_finder
-from regua.store.store import Store
 from regua.suite.model import Suite
 
 
@@ -23,10 +21,9 @@ def cases_asset(suite: Suite) -> dg.AssetsDefinition:
         description="One row per distinct case seen up to this day, with its family and side.",
     )
     def cases(
-        context: dg.AssetExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> dg.MaterializeResult[Any]:
+        store, progress = regua
         with plain_failures():
             new = assign_sides(store, suite, progress, paraphrase_finder(store, suite, progress))
         n_rows, n_cases = count_cases(store, suite, date.fromisoformat(context.partition_key))

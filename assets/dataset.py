@@ -11,10 +11,8 @@ import pyarrow.compute as pc
 
 from regua.assets.expectations import check_own, has_own, own_checks
 from regua.assets.guard import Guard, broken
-from regua.assets.wiring import days, show_to_analysts, stage
-from regua.progress import Progress
+from regua.assets.wiring import Resources, days, show_to_analysts, stage
 from regua.responses.paraphrases import paraphrase_finder
-from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.versions.build import Dataset
 from regua.versions.publish import publish_dataset
@@ -39,10 +37,9 @@ def dataset_asset(suite: Suite) -> dg.AssetsDefinition:
         description="One row per case in this day's dataset version.",
     )
     def dataset(
-        context: dg.AssetExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> Iterator[Any]:
+        store, progress = regua
         day, guard = date.fromisoformat(context.partition_key), Guard(progress)
         validate = partial(_validate, guard, suite)
         alike = paraphrase_finder(store, suite, progress)

@@ -10,12 +10,11 @@ import pyarrow as pa
 
 from regua.assets.expectations import check_own, has_own, own_checks
 from regua.assets.guard import Guard, broken
-from regua.assets.wiring import days, show_to_analysts, stage
+from regua.assets.wiring import Resources, days, show_to_analysts, stage
 from regua.errors import InputError
 from regua.feedback.pull import Pull, pull, window_for
 from regua.feedback.watch import WATCHES, watch_feed
 from regua.privacy.retention import expire_feedback
-from regua.progress import Progress
 from regua.sources.base import Window
 from regua.store.store import Store
 from regua.store.tables.feedback import LATEST_ROW
@@ -41,10 +40,9 @@ def feedback_asset(suite: Suite) -> dg.AssetsDefinition:
         description="One row per source row of this day.",
     )
     def feedback(
-        context: dg.AssetExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> Iterator[Any]:
+        store, progress = regua
         window = window_for(suite, *map(date.fromisoformat, context.partition_key_range))
         guard = Guard(progress)
         validate = partial(_validate, guard, store, suite, window)

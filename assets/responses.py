@@ -11,13 +11,13 @@ from regua import clock
 from regua.assets.wiring import (
     BATCH_TAG,
     KINDS,
+    Resources,
     asset_key,
     day_and_candidate,
     days_by_candidate,
     launch_id,
     plain_failures,
 )
-from regua.progress import Progress
 from regua.responses.board import redis_url
 from regua.responses.collect import ask_shard, begin_run, complete_run, shards_of
 from regua.responses.runs import Launch, Run, begun_run
@@ -33,7 +33,7 @@ BACKFILL_TAG = "regua/backfill"
 _SHOWN = ("run_id", "dataset_version", "split")
 
 
-class Asking(dg.Config):
+class AskingConfig(dg.Config):
     heldout: bool = Field(False, description="Run the held-out side. The look is logged.")
     reason: str | None = Field(None, description="Why, for the held-out log.")
     fresh: bool = Field(False, description="Ask again, even what has been answered.")
@@ -52,11 +52,9 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
 
     @dg.op(name=f"{name}_begin", ins=after, out=dg.DynamicOut(dg.Nothing), pool=pool)
     def begin(
-        context: dg.OpExecutionContext,
-        config: Asking,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.OpExecutionContext, config: AskingConfig, regua: dg.ResourceParam[Resources]
     ) -> Iterator[dg.DynamicOutput[None]]:
+        store, progress = regua
         with plain_failures():
             launch = _launch(context, config, store, suite)
             run = begin_run(store, suite, *day_and_candidate(context), launch, progress)
@@ -66,21 +64,17 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
             yield dg.DynamicOutput(None, shard)
 
     @dg.op(name=f"{name}_ask", ins=after, out=dg.Out(dg.Nothing))
-    def ask(
-        context: dg.OpExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
-    ) -> None:
+    def ask(context: dg.OpExecutionContext, regua: dg.ResourceParam[Resources]) -> None:
+        store, progress = regua
         with plain_failures():
             shard = str(context.get_mapping_key())
             ask_shard(store, suite, run_of(context, store), shard, progress)
 
     @dg.op(name=f"{name}_complete", ins=after, out=dg.Out(dg.Nothing), pool=pool)
     def complete(
-        context: dg.OpExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.OpExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> dg.Output[None]:
+        store, progress = regua
         with plain_failures():
             collected = complete_run(store, suite, run := run_of(context, store), progress)
         metadata = {column: getattr(run, column) for column in _SHOWN}
@@ -93,7 +87,8 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
         kinds=KINDS,
         ins={"dataset": dg.AssetIn(asset_key(suite.name, "dataset"), dagster_type=dg.Nothing)},
         config=dg.ConfigMapping(
-            lambda config: {begin.name: {"config": config}}, Asking.to_config_schema().as_field()
+            lambda config: {begin.name: {"config": config}},
+            AskingConfig.to_config_schema().as_field(),
         ),
         partitions_def=days_by_candidate(suite),
         backfill_policy=dg.BackfillPolicy.multi_run(),
@@ -105,7 +100,9 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
     return responses
 
 
-def _launch(context: dg.OpExecutionContext, config: Asking, store: Store, suite: Suite) -> Launch:
+def _launch(
+    context: dg.OpExecutionContext, config: AskingConfig, store: Store, suite: Suite
+) -> Launch:
     tags, instance = context.run.tags, context.instance
     backfill = (name := tags.get("dagster/backfill")) and instance.get_backfill(name)
     if BEGAN_TAG in tags:

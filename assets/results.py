@@ -7,6 +7,7 @@ import dagster as dg
 
 from regua.assets.guard import Guard
 from regua.assets.wiring import (
+    Resources,
     day_and_candidate,
     days_by_candidate,
     launch_id,
@@ -18,7 +19,7 @@ from regua.decide.contamination import paraphrase_drop
 from regua.decide.daily import gate_of_day, refresh_comparisons
 from regua.decide.health import HEALTH, health_of
 from regua.decide.notify import report
-from regua.decide.rules import Ruling
+from regua.decide.rules import GateVerdict
 from regua.progress import Progress
 from regua.responses.runs import answered_run
 from regua.results.finish import finish_run
@@ -48,10 +49,9 @@ def results_asset(suite: Suite) -> dg.AssetsDefinition:
         description="One row per run: its pass rate with an interval, and its cost.",
     )
     def results(
-        context: dg.AssetExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> Iterator[Any]:
+        store, progress = regua
         guard, verdicts = Guard(), {}
         for check in warns:
             guard.report(check, [], applies=0)
@@ -82,13 +82,13 @@ def _assess(
     if not run.backfilled and (health["no_drift"] or not run.unresolved):
         report(store, suite, "drift", subject, next(iter(health["no_drift"]), None), progress)
     if decision:
-        failed, passed = decision.ruling == Ruling.FAIL, decision.ruling == Ruling.PASS
+        failed, passed = decision.verdict == GateVerdict.FAIL, decision.verdict == GateVerdict.PASS
         guard.report("gate", [] if passed else [decision.reason], warn=not failed)
         if not run.backfilled and (failed or passed):
             problem = f"{run.candidate} fails the gate. {decision.reason}" if failed else None
             report(store, suite, "gate", subject, problem, progress)
     return {
-        "gate": decision.ruling.value if decision else None,
+        "gate": decision.verdict.value if decision else None,
         "gate_reason": decision.reason if decision else None,
         "health": dg.MetadataValue.json(health),
         "paraphrases": dg.MetadataValue.json(drop.summary()) if drop else None,

@@ -9,11 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.assets.guard import Guard, broken
-from regua.assets.wiring import day_and_candidate, days_by_candidate, launch_id, stage
-from regua.progress import Progress
+from regua.assets.wiring import Resources, day_and_candidate, days_by_candidate, launch_id, stage
 from regua.responses.runs import answered_run
 from regua.scores.grade import Graded, grade_run
-from regua.store.store import Store
 from regua.store.tables.runs import SCORES
 from regua.suite.model import Suite
 
@@ -33,10 +31,9 @@ def scores_asset(suite: Suite) -> dg.AssetsDefinition:
         description="One row per check on a trial. Materialize it again to regrade, with no calls.",
     )
     def scores(
-        context: dg.AssetExecutionContext,
-        store: dg.ResourceParam[Store],
-        progress: dg.ResourceParam[Progress],
+        context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> Iterator[Any]:
+        store, progress = regua
         guard, launch = Guard(), launch_id(context)
 
         def work() -> Graded:

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
 from regua.errors import ReguaError
+from regua.progress import Progress
 from regua.store.catalog import refresh_catalogs
 from regua.store.store import Store
 from regua.suite.model import Suite
@@ -21,6 +22,13 @@ BATCH_TAG = "regua/batch"
 KINDS = {"parquet", "duckdb"}
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
+
+
+class Resources(NamedTuple):
+    """The one resource, named regua so that it meets none of a user's own."""
+
+    store: Store
+    progress: Progress
 
 
 def asset_key(suite: str, stage: str) -> dg.AssetKey:

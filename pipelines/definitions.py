@@ -8,7 +8,7 @@ import dagster as dg
 from regua.assets.wiring import asset_key
 from regua.errors import InputError, needing_extra
 from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
-from regua.pipelines.resources import LoggedProgress, StoreResource
+from regua.pipelines.resources import ReguaResource
 from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
 from regua.responses.board import redis_url
 from regua.suite.model import Suite
@@ -24,10 +24,7 @@ def definitions(folder: Path, *, executor: bool = True) -> dg.Definitions:
     suites, broken = project.suites()
     return dg.Definitions.merge(
         dg.Definitions(
-            resources={
-                "store": StoreResource(location=project.store_location),
-                "progress": LoggedProgress(),
-            },
+            resources={"regua": ReguaResource(store=project.store_location)},
             executor=_executor() if executor else None,
         ),
         *map(_of_suite, suites),

@@ -10,8 +10,8 @@ from typing import Any
 import dagster as dg
 from dagster._core.errors import DagsterAssetCheckFailedError, DagsterExecutionInterruptedError
 
-from regua.assets.responses import BACKFILL_TAG, BEGAN_TAG, VERSION_TAG, Asking
-from regua.assets.wiring import BATCH_TAG, asset_key, eval_partition
+from regua.assets.responses import BACKFILL_TAG, BEGAN_TAG, VERSION_TAG, AskingConfig
+from regua.assets.wiring import BATCH_TAG, Resources, asset_key, eval_partition
 from regua.errors import ReguaError
 from regua.pipelines.jobs import EVAL_STAGES, selection, suite_assets
 from regua.progress import Progress
@@ -29,7 +29,7 @@ _ASSESSED: dict[str, Any] = {"gate": None, "gate_reason": None, "health": {}, "p
 class Launcher:
     def __init__(self, store: Store, suite: Suite, progress: Progress) -> None:
         self._store, self._suite, self._assets = store, suite, suite_assets(suite)
-        self._resources = {"store": store, "progress": progress}
+        self._resources = {"regua": Resources(store, progress)}
         # The store is the record. A run left in a lasting instance by a kill would hold its pool.
         self._instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
         self._refreshed = time.monotonic()
@@ -50,7 +50,7 @@ class Launcher:
 
     def evaluate(self, day: date, candidate: str, launch: Launch) -> dict[str, Any]:
         """Returns the run's row of `results`, resolved or not, with its gate and health."""
-        asking = Asking(
+        asking = AskingConfig(
             heldout=launch.split != "dev",
             reason=launch.reason,
             fresh=launch.fresh,

@@ -16,6 +16,7 @@ from regua.responses.forecast import Forecast, forecast
 from regua.responses.preflight import preflight
 from regua.responses.runs import Launch
 from regua.store.store import Store
+from regua.suite.borrowing import with_model
 from regua.suite.model import Suite
 from regua.versions.build import Dataset
 from regua.versions.looks import require_allowance
@@ -51,7 +52,7 @@ class Order:
 
 
 @dataclass
-class Outcome:
+class Receipt:
     """Filled in as the work goes, so that what was done can be shown even after an error."""
 
     suite: str
@@ -68,21 +69,21 @@ class _Builder(Protocol):
     def build(self, day: date) -> dict[str, Any]: ...
 
 
-def execute(store: Store, suite: Suite, order: Order, outcome: Outcome, progress: Progress) -> None:
+def execute(store: Store, suite: Suite, order: Order, receipt: Receipt, progress: Progress) -> None:
     suite, names = _prepare(store, suite, order, progress)
     if order.heldout:
         require_allowance(store, suite, order.reason)
     from regua.pipelines.launcher import Launcher  # Only now: a mistake should be told at once.
 
     with closing(Launcher(store, suite, progress)) as launcher:
-        for day, version in _versions(store, suite, order, launcher, outcome).items():
+        for day, version in _versions(store, suite, order, launcher, receipt).items():
             for name in list(names):
                 try:
                     result = launcher.evaluate(day, name, order.launch(version))
                 except IncompleteError as error:
-                    outcome.errors.append(error)
+                    receipt.errors.append(error)
                     break
-                outcome.results.append(result)
+                receipt.results.append(result)
                 # Its later days would only replace good results with ones that were never asked.
                 if result["stopped"]:
                     names.remove(name)
@@ -90,21 +91,21 @@ def execute(store: Store, suite: Suite, order: Order, outcome: Outcome, progress
 
 def build_today(store: Store, suite: Suite, progress: Progress) -> None:
     """Pulls and publishes, and evaluates nothing."""
-    today, outcome = clock.today(), Outcome(suite.name)
-    execute(store, suite.changed(candidates={}), Order(today, today), outcome, progress)
-    for error in outcome.errors:
+    today, receipt = clock.today(), Receipt(suite.name)
+    execute(store, suite.changed(candidates={}), Order(today, today), receipt, progress)
+    for error in receipt.errors:
         raise error
 
 
 def rehearse(
-    store: Store, suite: Suite, order: Order, outcome: Outcome, progress: Progress
+    store: Store, suite: Suite, order: Order, receipt: Receipt, progress: Progress
 ) -> None:
     """Builds the datasets in a copy of the store, and counts the calls that they would need."""
     suite, names = _prepare(store, suite, order, progress)
     with store.rehearsal(suite.name) as copy:
-        versions = _versions(copy, suite, order, _Rehearsal(copy, suite, progress), outcome)
+        versions = _versions(copy, suite, order, _Rehearsal(copy, suite, progress), receipt)
         launches = {day: order.launch(version) for day, version in versions.items()}
-        outcome.forecasts += [forecast(copy, suite, name, launches) for name in names]
+        receipt.forecasts += [forecast(copy, suite, name, launches) for name in names]
 
 
 def _prepare(
@@ -113,7 +114,7 @@ def _prepare(
     suite.check_day(order.first)
     suite.check_day(order.last)
     for model in order.models:
-        suite = suite.with_model(model)
+        suite = with_model(suite, model)
     names = list(dict.fromkeys([*(order.candidates or suite.candidates), *order.models]))
     notes = preflight(suite, names)
     for note in notes + [line for name in names for line in killed_before(store, suite, name)]:
@@ -122,7 +123,7 @@ def _prepare(
 
 
 def _versions(
-    store: Store, suite: Suite, order: Order, builder: _Builder, outcome: Outcome
+    store: Store, suite: Suite, order: Order, builder: _Builder, receipt: Receipt
 ) -> dict[date, str]:
     """Each day's version, built where it has to be."""
     if order.dataset_version is not None:
@@ -132,14 +133,14 @@ def _versions(
     kept_until = date.max if order.backfill and order.candidates else suite.last_expired_day
     versions = {d: published[d] for d in days if d in published and d <= (kept_until or date.min)}
     if missing := [day for day in days if day not in versions]:
-        outcome.feedback = builder.pull(missing[0], missing[-1])
+        receipt.feedback = builder.pull(missing[0], missing[-1])
     for day in missing:
         try:
             built = builder.build(day)
         except IncompleteError as error:
-            outcome.errors.append(error)
+            receipt.errors.append(error)
         else:
-            outcome.datasets.append({"suite": suite.name, "day": day} | built)
+            receipt.datasets.append({"suite": suite.name, "day": day} | built)
             versions[day] = built["dataset_version"]
     return dict(sorted(versions.items()))
 

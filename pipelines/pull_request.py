@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from regua import clock
 from regua.decide.gate import Decision, decide, find_baseline, require_rules, undecided
-from regua.decide.rules import Rule, Ruling
+from regua.decide.rules import GateVerdict, Rule
 from regua.decide.trust import distrust
 from regua.errors import IncompleteError, InputError
 from regua.progress import Progress
@@ -60,7 +60,7 @@ def gate_change(
         run = _ask(scratch, suite, name, version, progress)
     decision = decide(scratch, suite, run, own_base, distrust(team, suite, scratch))
     if run == own_base:
-        unchanged = Rule("margin", Ruling.PASS, f"{name} is the baseline, and is unchanged.")
+        unchanged = Rule("margin", GateVerdict.PASS, f"{name} is the baseline, and is unchanged.")
         others = [rule for rule in decision.rules if rule.name != "margin"]
         return replace(decision, rules=[unchanged, *others])
     return decision

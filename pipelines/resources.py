@@ -6,19 +6,20 @@ from contextlib import closing, contextmanager
 
 import dagster as dg
 
+from regua.assets.wiring import Resources
 from regua.progress import Progress
 from regua.store.store import Store
 
 _REPORT_SECONDS = 15
 
 
-class StoreResource(dg.ConfigurableResource[Store]):
-    location: str
+class ReguaResource(dg.ConfigurableResource[Resources]):
+    store: str
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Generator[Store]:
-        with closing(Store(self.location)) as store:
-            yield store
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Generator[Resources]:
+        with closing(Store(self.store)) as store:
+            yield Resources(store, LoggedProgress())
 
 
 class LoggedProgress(Progress):

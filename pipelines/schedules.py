@@ -7,10 +7,8 @@ import dagster as dg
 
 from regua import clock
 from regua.assets.responses import BEGAN_TAG, VERSION_TAG
-from regua.assets.wiring import asset_key, eval_partition
+from regua.assets.wiring import Resources, asset_key, eval_partition
 from regua.decide.notify import report_failure
-from regua.pipelines.resources import LoggedProgress
-from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 
@@ -73,10 +71,10 @@ def failure_sensor(suite: Suite, jobs: list[Any]) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Tells the suite's webhook of the day's first failed run.",
     )
-    def failures(context: dg.RunFailureSensorContext, store: dg.ResourceParam[Store]) -> None:
+    def failures(context: dg.RunFailureSensorContext, regua: dg.ResourceParam[Resources]) -> None:
         run = context.dagster_run
         problem = f"The job {run.job_name} failed. See Dagster's run {run.run_id}."
-        report_failure(store, suite, problem, LoggedProgress())
+        report_failure(regua.store, suite, problem, regua.progress)
 
     return failures
 

@@ -55,11 +55,11 @@ def test_every_refusal_is_one_kind_of_error(project, tmp_path):
 
 def test_definitions_join_a_deployment_that_has_its_own_executor_and_store(project):
     @dg.asset
-    def theirs(shelf: dg.ResourceParam[str]):
-        return shelf
+    def theirs(store: dg.ResourceParam[str]):
+        return store
 
     own = dg.Definitions(
-        assets=[theirs], resources={"shelf": "theirs"}, executor=dg.multiprocess_executor
+        assets=[theirs], resources={"store": "theirs"}, executor=dg.multiprocess_executor
     )
     merged = dg.Definitions.merge(own, project.definitions(executor=False))
     dg.Definitions.validate_loadable(merged)

@@ -72,3 +72,8 @@ def test_power_reads_the_suites_own_runs(lab):
     )
     assert read["smallest_diff"] == pytest.approx(0.0875, abs=1e-3)
     assert "share from 0 to 1" in lab.regua("power", "--diff", "3", expect=2).text
+
+
+def test_power_keeps_the_baselines_rate_when_it_has_a_skip(lab):
+    lab.configure(numbered(10)).record(old="yyyyyyyyn-", new="n" * 10)
+    assert lab.regua("power", "demo", "--json").json["rate"] == 0.8

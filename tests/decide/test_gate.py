@@ -109,7 +109,7 @@ def test_no_rerun_turns_a_failed_gate_green(tmp_path_factory, reruns):
             server.reply = lambda _, reply=reply: Reply(status=500) if reply == "error" else reply
             attempt = lab.evaluate(fresh=fresh)["attempt"]
             decision = gate_latest(lab.store, lab.suite, "new", "dev", None)
-            assert decision.ruling != "pass"
+            assert decision.verdict != "pass"
             assert decision.summary()["attempts"] == attempt
 
 

@@ -30,16 +30,16 @@ def floor(letters, bar):
 
 def test_the_reference_margins():
     base, other = "f" * 14 + "p" * 186, "p" * 14 + "f" * 8 + "p" * 178
-    assert [margin(base, other, allowed).ruling for allowed in (0.02, 0.01)] == [
+    assert [margin(base, other, allowed).verdict for allowed in (0.02, 0.01)] == [
         "pass",
         "inconclusive",
     ]
     assert margin("p" * 30, "p" * 30, 0.05).cases_needed == 73
-    assert margin("p" * 73, "p" * 73, 0.05).ruling == "pass"
+    assert margin("p" * 73, "p" * 73, 0.05).verdict == "pass"
 
 
 def test_the_reference_floors():
-    assert [floor("p" * n + "f" * (200 - n), 0.9).ruling for n in (190, 160)] == ["pass", "fail"]
+    assert [floor("p" * n + "f" * (200 - n), 0.9).verdict for n in (190, 160)] == ["pass", "fail"]
     assert floor("p" * 20, 0.9).cases_needed == 35
 
 
@@ -47,11 +47,11 @@ def test_timeouts_neither_rank_higher_nor_clear_a_gate():
     base, other = "ppppppffff", "ppppppeeee"
     found = difference(pair(tallies(base)[ALL], tallies(other)[ALL]))
     assert (found.diff, found.fixed, found.unresolved, found.p_value) == (0, 0, 4, 1)
-    assert margin(base, other, 0.05).ruling == floor(other, 0.7).ruling == "inconclusive"
+    assert margin(base, other, 0.05).verdict == floor(other, 0.7).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
-    ("base", "other", "selection", "ruling"),
+    ("base", "other", "selection", "verdict"),
     [
         ("pp", "pp", "chosen", "pass"),
         ("pf", "pf", "chosen", "fail"),
@@ -63,13 +63,14 @@ def test_timeouts_neither_rank_higher_nor_clear_a_gate():
         ("", "", "sampled", "inconclusive"),
     ],
 )
-def test_a_critical_check(base, other, selection, ruling):
+def test_a_critical_check(base, other, selection, verdict):
     assert (
-        critical_rule("safe", tallies(other, selection), tallies(base, selection)).ruling == ruling
+        critical_rule("safe", tallies(other, selection), tallies(base, selection)).verdict
+        == verdict
     )
 
 
-def rulings(base, other):
+def verdicts(base, other):
     rules = [
         margin(base, other, 0.2),
         floor(other, 0.6),
@@ -90,7 +91,7 @@ def test_no_mix_of_errors_and_skips_makes_a_gate_pass_or_fail_that_would_not_hav
         return "".join(hits.get(n, letter) for n, letter in enumerate(letters))
 
     worse = damaged(other)
-    clean, seen = rulings(base, other), rulings(damaged(base), worse)
+    clean, seen = verdicts(base, other), verdicts(damaged(base), worse)
     for was, now in zip(clean, seen, strict=True):
         assert now != "pass" or (was == "pass" and "s" not in worse)
     assert seen[1] != "fail" or clean[1] == "fail"
@@ -99,7 +100,7 @@ def test_no_mix_of_errors_and_skips_makes_a_gate_pass_or_fail_that_would_not_hav
 def test_no_data_and_no_rules_never_pass():
     assert (
         overall([])
-        == completeness_rule({}).ruling
-        == completeness_rule(tallies("ee")).ruling
+        == completeness_rule({}).verdict
+        == completeness_rule(tallies("ee")).verdict
         == "inconclusive"
     )

@@ -79,3 +79,11 @@ def test_a_newer_format_or_a_lost_record_is_refused(tmp_path):
     first.unlink()
     with pytest.raises(ReguaError, match="is missing"):
         Store(tmp_path)
+
+
+def test_a_lost_file_is_named_in_one_line(tmp_path):
+    store = Store(tmp_path)
+    [file] = put(store, 1).files
+    (tmp_path / file.path).unlink()
+    with pytest.raises(OSError, match=f"^.*{file.path}.*$"), store.sql(c=store.select(COUNTS)):
+        pass

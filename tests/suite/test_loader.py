@@ -1,6 +1,7 @@
 import pytest
 
 from regua.errors import InputError
+from regua.suite.borrowing import with_model
 from tests.support.lab import EQUALS, numbered
 
 HEAD = "start: 2026-09-01\nsources:\n  - file: rows.jsonl\n"
@@ -69,7 +70,7 @@ def test_one_broken_suite_leaves_the_others_running(lab):
 
 def test_an_added_model_never_gets_another_providers_key(lab, server):
     suite = lab.configure(candidates={"m": server.model(prompt="Q: {{ input }}")}).suite
-    added = suite.with_model("anthropic/other").candidate("anthropic/other")
+    added = with_model(suite, "anthropic/other").candidate("anthropic/other")
     assert (added.prompt, added.api_key, added.api_base) == ("Q: {{ input }}", None, None)
 
 

@@ -5,6 +5,7 @@ A command imports what it needs when it runs: Dagster, LiteLLM and Great Expecta
 
 import gc
 import io
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -98,6 +99,7 @@ def run_command(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Else its idle threads spin at start-up.
     gc.set_threshold(50_000)  # Our imports make millions of objects, and few of them are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

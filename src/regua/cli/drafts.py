@@ -61,9 +61,10 @@ def _write(
 ) -> None:
     from regua.responses.preflight import prepare_helper
     from regua.sources.file import DRAFTS_FILE
+    from regua.suite.borrowing import helper_named
 
     store, loaded = open_suite(context, project, suite)
-    writer = loaded.helper(model, "--model")
+    writer = helper_named(loaded, model, "--model")
     prepare_helper(loaded, "The model", writer, [])
     drafted = write(store, loaded, writer, *settings, TerminalProgress())
     if as_json:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
-from regua.cli.output import RULING_STYLES, print_table, say
+from regua.cli.output import VERDICT_STYLES, print_table, say
 from regua.decide.gap import gap_of
 from regua.results.finished import run_by_id
 from regua.results.reading import commonest_problems, details, flaky_cases
@@ -54,8 +54,8 @@ def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
             cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
             cells.append(points_span(row["ci_low"], row["ci_high"]))
         if row or result["gate"]:
-            ruling = Text(result["gate"] or "", RULING_STYLES.get(result["gate"], ""))
-            rows.append([result["candidate"], *cells, ruling])
+            verdict = Text(result["gate"] or "", VERDICT_STYLES.get(result["gate"], ""))
+            rows.append([result["candidate"], *cells, verdict])
     if rows:
         say()
         title = f"Against {suite.baseline}" if suite.baseline else "Candidate"

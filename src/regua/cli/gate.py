@@ -19,7 +19,7 @@ from regua.cli.options import (
     open_project,
     open_suite,
 )
-from regua.cli.output import RULING_STYLES, TerminalProgress, print_json, print_table, say
+from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
 from regua.errors import Exit, InputError
 from regua.wording import count
 
@@ -79,7 +79,7 @@ def gate(
     if junit:
         junit.write_bytes(reports.junit(decision))
     print_json(decision.summary()) if as_json else _print_decision(decision)
-    raise typer.Exit(_EXITS[decision.ruling])
+    raise typer.Exit(_EXITS[decision.verdict])
 
 
 def _print_decision(decision: "Decision") -> None:
@@ -103,8 +103,8 @@ def _print_decision(decision: "Decision") -> None:
     say()
     print_table(
         ["Rule", "Verdict", "Why"],
-        ([r.name, Text(r.ruling, RULING_STYLES[r.ruling]), r.reason] for r in decision.rules),
+        ([r.name, Text(r.verdict, VERDICT_STYLES[r.verdict]), r.reason] for r in decision.rules),
         left=range(3),
     )
     print_cases("Broken", decision.broken)
-    say(f"\nGate for {decision.candidate}: {decision.ruling}", RULING_STYLES[decision.ruling])
+    say(f"\nGate for {decision.candidate}: {decision.verdict}", VERDICT_STYLES[decision.verdict])

@@ -6,7 +6,7 @@ import typer
 
 from regua.cli.compare import RUN_HELP
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
-from regua.cli.output import RULING_STYLES, TerminalProgress, print_json, print_table, say, warn
+from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say, warn
 from regua.errors import Exit, InputError
 from regua.values import as_text
 from regua.wording import count, p_text, percent, points, points_span, shorten, span
@@ -40,7 +40,7 @@ def calibrate(
             if shortfall
             else "It clears the suite's bar."
         )
-        say(f"\n{verdict}", RULING_STYLES["fail" if shortfall else "pass"])
+        say(f"\n{verdict}", VERDICT_STYLES["fail" if shortfall else "pass"])
     raise typer.Exit(
         Exit.DONE
         if found.row["errors"] < found.row["n_good"] + found.row["n_bad"]
@@ -128,12 +128,13 @@ def prefer(
     from regua.judging.prefer import DEFAULT_CRITERION, prefer
     from regua.responses.preflight import prepare_helper
     from regua.results.finished import find_run
+    from regua.suite.borrowing import helper_named
 
     store, loaded = open_suite(context, project, suite)
     runs = find_run(store, loaded, a), find_run(store, loaded, b)
     if runs[0] == runs[1]:
         raise InputError("A and B name the same run.")
-    model = loaded.helper(judge, "--judge")
+    model = helper_named(loaded, judge, "--judge")
     for note in prepare_helper(loaded, "The judge", model, [run.candidate for run in runs]):
         warn(note)
     found = prefer(store, loaded, *runs, model, criterion or DEFAULT_CRITERION, TerminalProgress())

@@ -6,7 +6,7 @@ from regua.cli import summary
 from regua.cli.output import TerminalProgress, print_json, warn
 from regua.decide.notify import report_failure
 from regua.errors import Exit, InputError, ReguaError, suggest
-from regua.pipelines.order import Order, Outcome, execute, rehearse
+from regua.pipelines.order import Order, Receipt, execute, rehearse
 from regua.progress import Progress
 from regua.store.store import Store
 from regua.suite.model import Suite
@@ -24,33 +24,33 @@ def carry_out(
     for error in broken.values():
         warn(str(error), "red")
     store, progress = Store(project.store_location), TerminalProgress()
-    outcomes = [Outcome(name, errors=[error]) for name, error in broken.items()]
+    receipts = [Receipt(name, errors=[error]) for name, error in broken.items()]
     for suite, own_order in _orders(suites, order):
-        outcomes.append(outcome := Outcome(suite.name))
+        receipts.append(receipt := Receipt(suite.name))
         try:
-            (rehearse if dry_run else execute)(store, suite, own_order, outcome, progress)
+            (rehearse if dry_run else execute)(store, suite, own_order, receipt, progress)
         except ReguaError as error:
-            outcome.errors.append(error)
+            receipt.errors.append(error)
         if not (dry_run or order.backfill or order.heldout):
-            _report_failure(store, suite, outcome, progress)
+            _report_failure(store, suite, receipt, progress)
         if not as_json:
-            summary.print_outcome(store, suite, outcome, order.backfill)
-        for problem in outcome.errors:
+            summary.print_receipt(store, suite, receipt, order.backfill)
+        for problem in receipt.errors:
             warn(str(problem), "red")
-    codes = {error.exit_code for outcome in outcomes for error in outcome.errors}
-    if any(result["unresolved"] for outcome in outcomes for result in outcome.results):
+    codes = {error.exit_code for receipt in receipts for error in receipt.errors}
+    if any(result["unresolved"] for receipt in receipts for result in receipt.results):
         codes.add(Exit.INCOMPLETE)
     if as_json:
-        print_json(summary.as_json(store, outcomes))
+        print_json(summary.as_json(store, receipts))
     elif not (codes or dry_run or order.backfill or order.heldout):
         summary.print_next_steps(suites[0], order)
     return next((code for code in _WORST_FIRST if code in codes), Exit.DONE)
 
 
-def _report_failure(store: Store, suite: Suite, outcome: Outcome, progress: Progress) -> None:
-    problems = [str(error).partition("\n")[0] for error in outcome.errors] + [
+def _report_failure(store: Store, suite: Suite, receipt: Receipt, progress: Progress) -> None:
+    problems = [str(error).partition("\n")[0] for error in receipt.errors] + [
         f"{result['candidate']}: {result['stopped'] or 'no trial passed or failed'}."
-        for result in outcome.results
+        for result in receipt.results
         if result["stopped"] or not result["passed"] + result["failed"]
     ]
     if problems:

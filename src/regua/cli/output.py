@@ -17,7 +17,7 @@ from regua.values import to_json
 from regua.wording import count
 
 WIDTH = 100
-RULING_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

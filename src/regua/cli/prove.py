@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
-from regua.cli.output import RULING_STYLES, TerminalProgress, print_json, print_table, say
+from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
 from regua.errors import Exit
 from regua.wording import count, percent, shorten, span
 
@@ -48,9 +48,9 @@ def _print_proof(proof: "Proof") -> None:
                 check.check_name,
                 Text(
                     *(
-                        ("holds", RULING_STYLES["pass"])
+                        ("holds", VERDICT_STYLES["pass"])
                         if check.holds
-                        else ("fails", RULING_STYLES["fail"])
+                        else ("fails", VERDICT_STYLES["fail"])
                     )
                 ),
                 f"{check.n_references - check.references_failed:,} of {check.n_references:,}",

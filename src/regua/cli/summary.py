@@ -10,7 +10,7 @@ from regua.cli.naming import side_name, slice_names
 from regua.cli.output import print_table, say
 from regua.decide.compare import SLICED_BY
 from regua.decide.gap import gap_of
-from regua.pipelines.order import Order, Outcome
+from regua.pipelines.order import Order, Receipt
 from regua.responses.limits import spent_today
 from regua.results.finished import run_by_id
 from regua.results.reading import details, flaky_cases
@@ -22,13 +22,13 @@ _CANDIDATES_ACROSS = 4
 _SLICES_SHOWN = 30
 
 
-def as_json(store: Store, outcomes: list[Outcome]) -> dict[str, Any]:
+def as_json(store: Store, receipts: list[Receipt]) -> dict[str, Any]:
     return {
-        "feedback": [{"suite": o.suite} | o.feedback for o in outcomes if o.feedback],
-        "datasets": [dataset for o in outcomes for dataset in o.datasets],
-        "results": [_whole_result(store, r) for o in outcomes for r in o.results],
-        "forecasts": [asdict(forecast) for o in outcomes for forecast in o.forecasts],
-        "errors": [{"suite": o.suite, "error": str(e)} for o in outcomes for e in o.errors],
+        "feedback": [{"suite": one.suite} | one.feedback for one in receipts if one.feedback],
+        "datasets": [dataset for one in receipts for dataset in one.datasets],
+        "results": [_whole_result(store, r) for one in receipts for r in one.results],
+        "forecasts": [asdict(forecast) for one in receipts for forecast in one.forecasts],
+        "errors": [{"suite": one.suite, "error": str(e)} for one in receipts for e in one.errors],
     }
 
 
@@ -41,23 +41,23 @@ def _whole_result(store: Store, result: Result) -> Result:
     )
 
 
-def print_outcome(store: Store, suite: Suite, outcome: Outcome, by_day: bool) -> None:
-    if not (outcome.datasets or outcome.results or outcome.forecasts):
+def print_receipt(store: Store, suite: Suite, receipt: Receipt, by_day: bool) -> None:
+    if not (receipt.datasets or receipt.results or receipt.forecasts):
         return
     say()
-    _print_heading(outcome, by_day)
-    if outcome.forecasts or outcome.results:
+    _print_heading(receipt, by_day)
+    if receipt.forecasts or receipt.results:
         say()
-    if outcome.forecasts:
-        _print_forecasts(store, suite, outcome)
-    elif outcome.results and by_day:
-        _print_days(outcome.results)
-    elif outcome.results:
-        _print_totals(outcome.results)
-        _print_slices(store, suite, outcome.results)
-        print_reliability(store, outcome.results)
-        print_decisions(store, suite, outcome.results)
-    print_problems(store, outcome.results)
+    if receipt.forecasts:
+        _print_forecasts(store, suite, receipt)
+    elif receipt.results and by_day:
+        _print_days(receipt.results)
+    elif receipt.results:
+        _print_totals(receipt.results)
+        _print_slices(store, suite, receipt.results)
+        print_reliability(store, receipt.results)
+        print_decisions(store, suite, receipt.results)
+    print_problems(store, receipt.results)
 
 
 def print_next_steps(suite: Suite, order: Order) -> None:
@@ -87,22 +87,22 @@ def print_next_steps(suite: Suite, order: Order) -> None:
             say(f"  {command:<{width}}   {purpose}")
 
 
-def _print_heading(outcome: Outcome, by_day: bool) -> None:
-    rows = outcome.results or outcome.datasets
+def _print_heading(receipt: Receipt, by_day: bool) -> None:
+    rows = receipt.results or receipt.datasets
     versions = {row["dataset_version"] for row in rows}
-    parts = [outcome.suite]
+    parts = [receipt.suite]
     if rows:
         days = dict.fromkeys([str(rows[0]["day"]), str(rows[-1]["day"])])
         parts += [" to ".join(days), count(len(versions), "version") if by_day else min(versions)]
     say(" · ".join(parts), "bold")
-    if fed := outcome.feedback:
+    if fed := receipt.feedback:
         extras = (f"{fed[n]:,} {n}" for n in ("repeats", "filtered", "rejects") if fed[n])
         say(f"Feedback: {', '.join([count(fed['kept'], 'row'), *extras])}")
-    if outcome.datasets:
+    if receipt.datasets:
         names = {"n_dev": "dev", "n_heldout": "held-out", "n_withheld": "withheld"}
         names |= {"n_awaiting_review": "awaiting review", "n_retired": "retired"}
         names |= {"n_over_limits": "past max_cases or max_age"}
-        last = outcome.datasets[-1]
+        last = receipt.datasets[-1]
         counts = ", ".join(f"{last[key]:,} {name}" for key, name in names.items() if last[key])
         say(f"Cases on {last['day']}: {counts}" if by_day else f"Cases: {counts}")
 
@@ -193,8 +193,8 @@ def _slice_cells(store: Store, suite: Suite, result: Result) -> dict[str, str]:
     return cells
 
 
-def _print_forecasts(store: Store, suite: Suite, outcome: Outcome) -> None:
-    forecasts = outcome.forecasts
+def _print_forecasts(store: Store, suite: Suite, receipt: Receipt) -> None:
+    forecasts = receipt.forecasts
     print_table(
         ["Candidate", "Days", "Trials", "Calls", "Cost, about"],
         (

@@ -7,8 +7,8 @@ from typing import Any
 from regua.decide.compare import SLICED_BY, Comparison, compare, failures, flipped_cases
 from regua.decide.gap import Gap, gap_of
 from regua.decide.rules import (
+    GateVerdict,
     Rule,
-    Ruling,
     completeness_rule,
     critical_rule,
     floor_rule,
@@ -21,6 +21,7 @@ from regua.results.finished import Finished, Tallies, find_run, read_finished, r
 from regua.stats.rates import Interval
 from regua.store.store import Store
 from regua.store.tables.runs import RELIABILITY, RESULTS
+from regua.suite.borrowing import with_model
 from regua.suite.model import Suite
 from regua.versions.published import resolve_version
 
@@ -37,7 +38,7 @@ class Decision:
     gap: Gap | None = None
 
     @property
-    def ruling(self) -> Ruling:
+    def verdict(self) -> GateVerdict:
         return overall(self.rules)
 
     @property
@@ -47,15 +48,15 @@ class Decision:
 
     @property
     def reason(self) -> str:
-        deciding = (rule for rule in self.rules if rule.ruling == self.ruling)
+        deciding = (rule for rule in self.rules if rule.verdict == self.verdict)
         return " ".join(f"{rule.name}: {rule.reason}" for rule in deciding)
 
     def summary(self) -> dict[str, Any]:
-        shown = ("name", "ruling", "reason", "cases_needed")
+        shown = ("name", "verdict", "reason", "cases_needed")
         return {
             "suite": self.suite,
             "candidate": self.candidate,
-            "verdict": self.ruling,
+            "verdict": self.verdict,
             "attempts": self.run and self.run.attempt,
             "rules": [{name: getattr(rule, name) for name in shown} for rule in self.rules],
             "result": self.run and asdict(self.run),
@@ -107,12 +108,12 @@ def find_baseline(store: Store, suite: Suite, split: str) -> Finished | None:
 
 
 def undecided(suite: Suite, name: str, reason: str, run: Finished | None = None) -> Decision:
-    return Decision(suite.name, name, [Rule("current", Ruling.INCONCLUSIVE, reason)], run)
+    return Decision(suite.name, name, [Rule("current", GateVerdict.INCONCLUSIVE, reason)], run)
 
 
 def stale(suite: Suite, run: Finished) -> Iterator[str]:
     """Why a run no longer speaks for the suite as it is now."""
-    candidate = suite.with_model(run.candidate).candidate(run.candidate)
+    candidate = with_model(suite, run.candidate).candidate(run.candidate)
     if suite.fingerprint_of(candidate) != run.candidate_fingerprint:
         yield f"{run.candidate} has been edited since it ran."
     if suite.checks_fingerprint() != run.checks_fingerprint:
@@ -132,18 +133,18 @@ def decide(
         return undecided(suite, run.candidate, reason, run)
     of_base = read_tallies(store, base, *SLICED_BY) if base else None
     rules, comparison = _apply(store, suite, run, base, of_base)
-    for earlier in _earlier_attempts(store, run) if overall(rules) == Ruling.PASS else ():
-        ruling = overall(_apply(store, suite, earlier, base, of_base)[0])
-        if ruling == Ruling.FAIL or (ruling != Ruling.PASS and not earlier.unresolved):
+    for earlier in _earlier_attempts(store, run) if overall(rules) == GateVerdict.PASS else ():
+        verdict = overall(_apply(store, suite, earlier, base, of_base)[0])
+        if verdict == GateVerdict.FAIL or (verdict != GateVerdict.PASS and not earlier.unresolved):
             reason = (
                 f"This is attempt {run.attempt}, and attempt {earlier.attempt} of the same "
                 f"candidate did not pass. Asking until it does proves nothing: raise trials."
             )
-            rules.append(Rule("attempts", Ruling.INCONCLUSIVE, reason))
+            rules.append(Rule("attempts", GateVerdict.INCONCLUSIVE, reason))
             break
-    if not suite.with_model(run.candidate).candidate(run.candidate).is_versioned:
+    if not with_model(suite, run.candidate).candidate(run.candidate).is_versioned:
         reason = f"{run.candidate} has no version. Add version: [its files], or ${{GIT_SHA}}."
-        rules.append(Rule("current", Ruling.INCONCLUSIVE, reason))
+        rules.append(Rule("current", GateVerdict.INCONCLUSIVE, reason))
     broken = [row for rule in rules for row in failures(store, run, rule.case_ids, rule.check)]
     flipped = flipped_cases(store, comparison) if comparison else []
     listed = {row["case_id"] for row in broken}
@@ -151,7 +152,7 @@ def decide(
         row for row in flipped if row.pop("change") == "broken" and row["case_id"] not in listed
     ]
     dormant = [
-        Rule(f"optional {name}", Ruling.PASS, f"It took no part, since {variable} is not set.")
+        Rule(f"optional {name}", GateVerdict.PASS, f"It took no part, since {variable} is not set.")
         for name, variable in suite.dormant.items()
     ]
     return Decision(
@@ -174,18 +175,18 @@ def _apply(
         try:
             comparison = compare(base, of_base, run, of_run)
         except IncompleteError as error:
-            rules.append(Rule("current", Ruling.INCONCLUSIVE, str(error)))
+            rules.append(Rule("current", GateVerdict.INCONCLUSIVE, str(error)))
     if comparison and gate.margin is not None:
         rules.append(margin_rule(comparison.whole, gate.margin))
         if comparison.whole.origin != run.origin:
             reason = "The baseline ran on none of these production cases."
-            rules.append(Rule("current", Ruling.INCONCLUSIVE, reason))
+            rules.append(Rule("current", GateVerdict.INCONCLUSIVE, reason))
     if gate.floor is not None:
         rules.append(floor_rule(*_floored(store, run, gate.k), run.n_cases, gate.floor))
     rules += [critical_rule(n, of_run, of_base) for n, c in suite.checks.items() if c.critical]
     if not rules:
         reason = f"{run.candidate} is the baseline itself. Name an earlier run with --baseline."
-        rules.append(Rule("margin", Ruling.INCONCLUSIVE, reason))
+        rules.append(Rule("margin", GateVerdict.INCONCLUSIVE, reason))
     return [*rules, completeness_rule(of_run)], comparison
 
 

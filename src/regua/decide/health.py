@@ -73,8 +73,8 @@ def _never_passed(store: Store, run: Finished, recent: Selection) -> Iterator[st
         cases = [case for (case,) in database.execute(query, [run.run_id]).fetchall()]
     if cases:
         yield (
-            f"No candidate has passed {count(len(cases), 'case')}, such as {cases[0]}. "
-            "Read them: the label or a check may be wrong."
+            f"Cases that no candidate has passed: {len(cases):,}, such as {cases[0]}. "
+            "A label or a check may be wrong."
         )
 
 

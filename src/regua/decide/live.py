@@ -21,7 +21,8 @@ def with_live_result(entry: Entry, path: Path) -> Entry:
     arms |= {fold(entry[arm]): arm for arm in _OTHER_NAMES}
     totals = {arm: [0, 0] for arm in _OTHER_NAMES}
     for file in require_files(str(path), Path()):
-        for row in file.rows(Columns({name: name for name in _FIELDS}, frozenset(_FIELDS))):
+        named, fixed = {name: name for name in _FIELDS}, dict.fromkeys(_FIELDS, "")
+        for row in file.rows(Columns(named, frozenset(_FIELDS), settings=fixed)):
             place = f"{file.name}:{row.place}"
             if isinstance(row, Reject):
                 raise InputError(f"{place}: {row.reason}.")

@@ -5,7 +5,7 @@ from statistics import median
 
 from regua.decide.compare import compare_runs
 from regua.errors import InputError
-from regua.results.finished import current_runs, newest, read_finished
+from regua.results.finished import current_runs, read_finished
 from regua.stats.power import paired_size, smallest_difference, unpaired_size
 from regua.store.store import Store
 from regua.suite.model import Suite
@@ -46,9 +46,14 @@ def measure(store: Store, suite: Suite) -> Measured:
     families = [case["family_id"] for case in cases if case["origin"] == origin]
     files = current_runs(store, suite.name, dataset_version=version)
     files = files.where(lambda file: file.keys["checks_fingerprint"] == suite.checks_fingerprint())
-    runs = {run.candidate: run for run in read_finished(files) if not run.unresolved}
-    base = runs.get(suite.baseline or "") or (newest(files) if runs else None)
-    others = [run for run in runs.values() if base and run.candidate != base.candidate]
+    runs = [run for run in read_finished(files) if run.unresolved < run.n_trials]
+    complete = [run for run in runs if not run.unresolved]
+    # Another candidate's rate would say nothing of the baseline's, so a few skips are borne.
+    own = [run for run in runs if run.candidate == suite.baseline] if suite.baseline else complete
+    base = own[-1] if own else None
+    others = list(
+        {r.candidate: r for r in complete if base and r.candidate != base.candidate}.values()
+    )
     found = (
         [one.whole.worst for one in compare_runs(store, base, others)] if base and others else []
     )

@@ -9,7 +9,7 @@ from typing import Any
 from regua.checks.base import Check, Trial
 from regua.decide.solutions import played, solution_of, without_acting
 from regua.errors import InputError
-from regua.scores.trials import Item
+from regua.scores.trials import GradingItem
 from regua.suite.model import Suite
 from regua.templates import MissingDataError
 from regua.usercode import describe
@@ -37,11 +37,13 @@ class Probe:
             self.has_reference and self.idle is not None and self.idle.outcome != self.trial.outcome
         )
 
-    def idle_item(self, **changes: Any) -> Item:
-        return Item(self.case_id, replace(self.idle or self.trial, **changes), None, self.carried)
+    def idle_item(self, **changes: Any) -> GradingItem:
+        return GradingItem(
+            self.case_id, replace(self.idle or self.trial, **changes), None, self.carried
+        )
 
-    def item(self, **changes: Any) -> Item:
-        return Item(self.case_id, replace(self.trial, **changes), None, self.carried)
+    def item(self, **changes: Any) -> GradingItem:
+        return GradingItem(self.case_id, replace(self.trial, **changes), None, self.carried)
 
 
 def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
@@ -86,7 +88,7 @@ def commonest_answer(probes: list[Probe]) -> tuple[str | None, int]:
     return answers.most_common(1)[0] if answers else (None, 0)
 
 
-def trivial_answers(probes: list[Probe]) -> dict[str, list[Item]]:
+def trivial_answers(probes: list[Probe]) -> dict[str, list[GradingItem]]:
     """By the name of a candidate that takes no thought."""
     if probes[0].idle:
         return {
@@ -102,14 +104,14 @@ def trivial_answers(probes: list[Probe]) -> dict[str, list[Item]]:
     return trivial
 
 
-def examples(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item]]]:
+def examples(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[GradingItem]]]:
     """Each of its `fails_on`, with what that leaves out taken from some cases."""
     for number, example in enumerate(check.fails_on, start=1):
         given = {name: getattr(example, name) for name in example.model_fields_set}
         yield f"fails_on {number}", _applicable(check, (probe.item(**given) for probe in probes))
 
 
-def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Item]]]:
+def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[GradingItem]]]:
     right = [(probe, probe.trial.output) for probe in probes if probe.trial.output]
     answers = list(dict.fromkeys(output for _, output in right))[:2]
     if acting := [probe for probe in probes if probe.needs_action]:
@@ -137,11 +139,11 @@ def mutations(check: Check, probes: list[Probe]) -> Iterator[tuple[str, list[Ite
     yield "another case's answer", _applicable(check, swapped)
 
 
-def _silent(probe: Probe) -> Item:
+def _silent(probe: Probe) -> GradingItem:
     assert probe.idle
     return probe.idle_item(output="", transcript=probe.idle.transcript[:1])
 
 
-def _applicable(check: Check, items: Iterator[Item]) -> list[Item]:
+def _applicable(check: Check, items: Iterator[GradingItem]) -> list[GradingItem]:
     alone = (replace(item, carried={}) for item in items if not check.is_left_out(item.trial))
     return list(islice(alone, CASES_MUTATED))

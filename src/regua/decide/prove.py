@@ -19,7 +19,7 @@ from regua.errors import IncompleteError
 from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight, prepare_environment
-from regua.scores.trials import Item, grade_all
+from regua.scores.trials import GradingItem, grade_all
 from regua.stats.rates import clustered_rate
 from regua.store.store import Store
 from regua.store.tables.decisions import PROOFS
@@ -99,7 +99,7 @@ def _prove(
     references: list[dict[str, Verdict]],
     oracle: Oracle,
 ) -> CheckProof:
-    def goes_red(items: list[Item]) -> bool:
+    def goes_red(items: list[GradingItem]) -> bool:
         """The first is tried alone, since it is usually enough and a judge is paid for each."""
         batches = (grade_all({name: check}, batch, oracle) for batch in (items[:1], items[1:]))
         return any(verdict.status == Status.FAIL for batch in batches for verdict, _ in batch)
@@ -137,7 +137,7 @@ def _prove_carried(
 
 
 def _rate(
-    suite: Suite, name: str, items: list[Item], probes: list[Probe], oracle: Oracle
+    suite: Suite, name: str, items: list[GradingItem], probes: list[Probe], oracle: Oracle
 ) -> dict[str, Any]:
     """A judge is spared the answers that code has already failed."""
     by_code = grade_all({n: c for n, c in suite.checks.items() if not c.models}, items, None)

@@ -4,20 +4,20 @@ import re
 from xml.etree import ElementTree
 
 from regua.decide.gate import Decision
-from regua.decide.rules import Ruling
+from regua.decide.rules import GateVerdict
 from regua.wording import count, dollars, percent, shorten, span
 
 _CASES_SHOWN = 20
-_MARKS = {Ruling.PASS: "✅", Ruling.FAIL: "❌", Ruling.INCONCLUSIVE: "⚠️"}
+_MARKS = {GateVerdict.PASS: "✅", GateVerdict.FAIL: "❌", GateVerdict.INCONCLUSIVE: "⚠️"}
 # To CI a skipped test is green, and an inconclusive gate is not.
-_ELEMENTS = {Ruling.FAIL: "failure", Ruling.INCONCLUSIVE: "error"}
+_ELEMENTS = {GateVerdict.FAIL: "failure", GateVerdict.INCONCLUSIVE: "error"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def markdown(decision: Decision) -> str:
-    ruling, run, comparison = decision.ruling, decision.run, decision.comparison
+    verdict, run, comparison = decision.verdict, decision.run, decision.comparison
     title = f"{_code(decision.candidate)} on {_code(decision.suite)}"
-    lines = [f"## {_MARKS[ruling]} Gate {ruling}: {title}", ""]
+    lines = [f"## {_MARKS[verdict]} Gate {verdict}: {title}", ""]
     if comparison:
         lines += [_prose(comparison.conclusion), ""]
         if comparison.left_out:
@@ -25,7 +25,7 @@ def markdown(decision: Decision) -> str:
     lines += _table(
         ["Rule", "Verdict", "Why"],
         [
-            [_prose(r.name), f"{_MARKS[r.ruling]} {r.ruling}", _prose(r.reason)]
+            [_prose(r.name), f"{_MARKS[r.verdict]} {r.verdict}", _prose(r.reason)]
             for r in decision.rules
         ],
     )
@@ -67,16 +67,16 @@ def markdown(decision: Decision) -> str:
 
 
 def junit(decision: Decision) -> bytes:
-    rulings = [rule.ruling for rule in decision.rules]
+    verdicts = [rule.verdict for rule in decision.rules]
     name = f"{decision.suite}.{decision.candidate}"
-    totals = {f"{kind}s": str(rulings.count(ruling)) for ruling, kind in _ELEMENTS.items()}
+    totals = {f"{kind}s": str(verdicts.count(verdict)) for verdict, kind in _ELEMENTS.items()}
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", totals, name=name, tests=str(len(rulings)))
+    suite = ElementTree.SubElement(root, "testsuite", totals, name=name, tests=str(len(verdicts)))
     for rule in decision.rules:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=rule.name)
         reason = _NOT_XML.sub("", rule.reason)
-        if kind := _ELEMENTS.get(rule.ruling):
-            ElementTree.SubElement(case, kind, type=rule.ruling, message=reason).text = reason
+        if kind := _ELEMENTS.get(rule.verdict):
+            ElementTree.SubElement(case, kind, type=rule.verdict, message=reason).text = reason
         else:
             ElementTree.SubElement(case, "system-out").text = reason
     ElementTree.indent(root)

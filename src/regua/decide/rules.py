@@ -11,7 +11,7 @@ from regua.stats.rates import Interval, wilson, z_value
 from regua.wording import count, percent, points, points_span, span
 
 
-class Ruling(StrEnum):
+class GateVerdict(StrEnum):
     FAIL = "fail"
     INCONCLUSIVE = "inconclusive"
     PASS = "pass"
@@ -20,25 +20,29 @@ class Ruling(StrEnum):
 @dataclass(frozen=True)
 class Rule:
     name: str
-    ruling: Ruling
+    verdict: GateVerdict
     reason: str
     cases_needed: int | None = None
     case_ids: tuple[str, ...] = ()
     check: str | None = None
 
 
-def overall(rules: Iterable[Rule]) -> Ruling:
+def overall(rules: Iterable[Rule]) -> GateVerdict:
     """With no rule there is no evidence, and so no pass."""
-    return min((rule.ruling for rule in rules), key=list(Ruling).index, default=Ruling.INCONCLUSIVE)
+    return min(
+        (rule.verdict for rule in rules),
+        key=list(GateVerdict).index,
+        default=GateVerdict.INCONCLUSIVE,
+    )
 
 
 def margin_rule(whole: Difference, margin: float) -> Rule:
     found = f"{points(whole.diff)} points ({points_span(whole.ci_low, whole.ci_high)})"
     allowed = f"{margin * 100:g}"
     if whole.ci_low > -margin:
-        return Rule("margin", Ruling.PASS, f"{found}: a loss of {allowed} is ruled out.")
+        return Rule("margin", GateVerdict.PASS, f"{found}: a loss of {allowed} is ruled out.")
     if whole.ci_high < 0:
-        return Rule("margin", Ruling.FAIL, f"{found}: it is worse than the baseline.")
+        return Rule("margin", GateVerdict.FAIL, f"{found}: it is worse than the baseline.")
 
     def settles(cases: int) -> bool:
         worst, best = (replace(f, size=f.size * cases / whole.n) for f in (whole.worst, whole.best))
@@ -47,7 +51,10 @@ def margin_rule(whole: Difference, margin: float) -> Rule:
     needed = first_size(settles, whole.n)
     reason = f"{found}: a loss of {allowed} is neither shown nor ruled out."
     return Rule(
-        "margin", Ruling.INCONCLUSIVE, reason + _advice(needed, whole.n, whole.unresolved), needed
+        "margin",
+        GateVerdict.INCONCLUSIVE,
+        reason + _advice(needed, whole.n, whole.unresolved),
+        needed,
     )
 
 
@@ -60,9 +67,9 @@ def floor_rule(
         f"{floor * 100:g}%",
     )
     if interval.low > floor:
-        return Rule("floor", Ruling.PASS, f"{found}: it is above {bar}.")
+        return Rule("floor", GateVerdict.PASS, f"{found}: it is above {bar}.")
     if interval.high < floor:
-        return Rule("floor", Ruling.FAIL, f"{found}: it is below {bar}.")
+        return Rule("floor", GateVerdict.FAIL, f"{found}: it is below {bar}.")
     # Solving Wilson's formula for n tells how many independent results these cases are worth.
     rate, end = (rates[0], interval.low) if rates[0] else (rates[1], interval.high)
     size = z_value() ** 2 * end * (1 - end) / (rate - end) ** 2 if 0 < end < 1 else 0
@@ -73,7 +80,9 @@ def floor_rule(
 
     needed = first_size(settles, cases)
     advice = _advice(needed, cases, rates[0] != rates[1])
-    return Rule("floor", Ruling.INCONCLUSIVE, f"{found}: {bar} is within that.{advice}", needed)
+    return Rule(
+        "floor", GateVerdict.INCONCLUSIVE, f"{found}: {bar} is within that.{advice}", needed
+    )
 
 
 def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
@@ -89,13 +98,15 @@ def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
     failed = [case for case, tally in tallies.items() if tally.failed]
     if new := tuple(case for case in failed if not is_excused(case)):
         reason = f"It fails on {count(len(new), 'case')} that must pass."
-        return Rule(name, Ruling.FAIL, reason, case_ids=new, check=check)
+        return Rule(name, GateVerdict.FAIL, reason, case_ids=new, check=check)
     if unresolved := sum(tally.at_most - tally.passed for tally in tallies.values()):
-        return Rule(name, Ruling.INCONCLUSIVE, f"It is unresolved on {count(unresolved, 'trial')}.")
+        return Rule(
+            name, GateVerdict.INCONCLUSIVE, f"It is unresolved on {count(unresolved, 'trial')}."
+        )
     if not tallies:
-        return Rule(name, Ruling.INCONCLUSIVE, "It applies to no case.")
+        return Rule(name, GateVerdict.INCONCLUSIVE, "It applies to no case.")
     known = f", but for {len(failed):,} that the baseline fails too" * bool(failed)
-    return Rule(name, Ruling.PASS, f"It holds on {count(len(tallies), 'case')}{known}.")
+    return Rule(name, GateVerdict.PASS, f"It holds on {count(len(tallies), 'case')}{known}.")
 
 
 def completeness_rule(of_run: Tallies) -> Rule:
@@ -106,17 +117,15 @@ def completeness_rule(of_run: Tallies) -> Rule:
     errors = sum(tally.at_most - tally.passed - tally.skipped for tally in trials)
     if skipped or skips.get(ALL):
         what = (
-            f"Check {', '.join(skipped)} lacked its data"
-            if skipped
-            else "No check covers some cases"
+            f"Data was missing for {', '.join(skipped)}" if skipped else "Some cases have no check"
         )
-        return Rule("complete", Ruling.INCONCLUSIVE, f"{what}, and a skip never passes.")
+        return Rule("complete", GateVerdict.INCONCLUSIVE, f"{what}, and a skip never passes.")
     if not any(tally.passed or tally.failed for tally in trials):
-        return Rule("complete", Ruling.INCONCLUSIVE, "No trial passed or failed.")
+        return Rule("complete", GateVerdict.INCONCLUSIVE, "No trial passed or failed.")
     if errors:
         reason = f"{count(errors, 'trial')} ended in an error, and counted against the candidate."
-        return Rule("complete", Ruling.PASS, reason)
-    return Rule("complete", Ruling.PASS, "Every trial passed or failed.")
+        return Rule("complete", GateVerdict.PASS, reason)
+    return Rule("complete", GateVerdict.PASS, "Every trial passed or failed.")
 
 
 def _advice(needed: int | None, cases: int, unresolved: int) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regua.decide.rules import Rule, Ruling
+from regua.decide.rules import GateVerdict, Rule
 from regua.results.corrected import latest_calibration
 from regua.store.store import Store
 from regua.store.tables.decisions import CALIBRATIONS, PROOFS
@@ -38,11 +38,11 @@ def distrust(store: Store, suite: Suite, *others: Store) -> list[Rule]:
             if problem:
                 advice = f"See: regua calibrate {suite.name} {name}"
                 reason = f"This judge may not decide: {problem}. {advice}"
-                rules.append(Rule(f"judge {name}", Ruling.INCONCLUSIVE, reason, check=name))
+                rules.append(Rule(f"judge {name}", GateVerdict.INCONCLUSIVE, reason, check=name))
         if check.critical and not has_failed:
             advice = f"Give it fails_on examples, and run: regua prove {suite.name}"
             reason = f"It has never been seen to fail. {advice}"
-            rules.append(Rule(f"proof of {name}", Ruling.INCONCLUSIVE, reason))
+            rules.append(Rule(f"proof of {name}", GateVerdict.INCONCLUSIVE, reason))
     return rules
 
 
@@ -50,8 +50,10 @@ def with_distrust(rules: list[Rule], distrusted: list[Rule]) -> list[Rule]:
     """A judge that may not pass a candidate may not fail one. Another critical check still can."""
     judges = {rule.check for rule in distrusted if rule.check}
     return [
-        replace(rule, ruling=Ruling.INCONCLUSIVE, reason=f"{rule.reason} That rests on the judge.")
-        if judges and rule.ruling == Ruling.FAIL and rule.check in (None, *judges)
+        replace(
+            rule, verdict=GateVerdict.INCONCLUSIVE, reason=f"{rule.reason} That rests on the judge."
+        )
+        if judges and rule.verdict == GateVerdict.FAIL and rule.check in (None, *judges)
         else rule
         for rule in rules
     ] + distrusted

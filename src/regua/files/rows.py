@@ -54,7 +54,7 @@ class Columns:
     may_be_empty: frozenset[str] = frozenset()
     """Fields in which empty text is a value, not the lack of one."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    """The key of suite.yaml that names a field's column, where that is not under `fields`."""
+    """The key that names a field's column, if it is not under `fields`; empty if there is none."""
     found: set[str] = field(default_factory=set)
     names: dict[str, None] = field(default_factory=dict)
     """The file's own column names, in order."""
@@ -106,8 +106,9 @@ class Columns:
         names = ", ".join(n if len(n) <= 30 else "(long text)" for n in list(self.names)[:40] if n)
         setting = "metadata" if name.startswith("metadata.") else f"fields.{name}"
         setting = self.settings.get(name, setting)
+        advice = f"Set {setting}." if setting else "Rename one."
         return InputError(
-            f'{file} has no column "{self.of_field[name]}". Its columns: {names}. Set {setting}.'
+            f'{file} has no column "{self.of_field[name]}". Its columns: {names}. {advice}'
         )
 
 

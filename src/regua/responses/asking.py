@@ -17,7 +17,7 @@ from regua.responses.board import StoppedError, open_board
 from regua.responses.caller import Caller, Tab
 from regua.responses.episodes import Stage
 from regua.responses.journals import open_journal
-from regua.responses.limits import Limits, provider_of
+from regua.responses.limits import Limiter, provider_of
 from regua.responses.plan import Planned
 from regua.secrets import Scrubber
 from regua.store.journal import Record
@@ -72,8 +72,8 @@ class Asking:
         board = open_board()
 
         async def connect(model: LiveCandidate, usual_cost: float) -> Caller:
-            limits = Limits(board, self.store, suite, model, usual_cost)
-            return Caller(model, await stack.enter_async_context(model.connect()), limits)
+            limiter = Limiter(board, self.store, suite, model, usual_cost)
+            return Caller(model, await stack.enter_async_context(model.connect()), limiter)
 
         async def ask(trial: Planned) -> None:
             tab = Tab()

@@ -17,7 +17,7 @@ from regua.candidates.base import (
 )
 from regua.responses.board import StoppedError
 from regua.responses.estimate import Estimator
-from regua.responses.limits import Limits
+from regua.responses.limits import Limiter
 from regua.statuses import MAX_RETRY_AFTER
 
 MAX_FAILURES_IN_A_ROW = 100
@@ -36,8 +36,8 @@ class Tab:
 
 
 class Caller:
-    def __init__(self, candidate: LiveCandidate, send: Send, limits: Limits) -> None:
-        self._candidate, self._send, self._limits = candidate, send, limits
+    def __init__(self, candidate: LiveCandidate, send: Send, limiter: Limiter) -> None:
+        self._candidate, self._send, self._limiter = candidate, send, limiter
         self._estimator = Estimator(candidate)
         self._queue = asyncio.Lock()
         self._failures = 0
@@ -95,12 +95,12 @@ class Caller:
             raise TransientError(f"timed out after {self._candidate.timeout:g} s") from None
         finally:
             tab.latency_ms = (time.perf_counter() - began) * 1000
-            self._limits.settle(cost)
+            self._limiter.settle(cost)
 
     async def _wait_for_turn(self, estimate: float) -> None:
         async with self._queue:
             while not self.stopped:
-                if not (wait := self._limits.admit(estimate)):
+                if not (wait := self._limiter.admit(estimate)):
                     return
                 await asyncio.sleep(min(wait, 1))
         raise StoppedError(self.stopped)
@@ -110,7 +110,7 @@ class Caller:
         if retry_after and retry_after > MAX_RETRY_AFTER:
             self.stopped = f"the server asked us to wait {retry_after:,.0f} s. Run again after that"
         elif retry_after:
-            self._limits.pause(retry_after)
+            self._limiter.pause(retry_after)
 
     def _count_failure(self) -> None:
         self._failures += 1

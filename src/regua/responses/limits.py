@@ -30,7 +30,7 @@ def provider_of(model: LiveCandidate) -> str:
     return digest(model.address(), model.concurrency, model.rpm)
 
 
-class Limits:
+class Limiter:
     """Admits a call only if the budget would hold with every call in flight at its dearest."""
 
     def __init__(

@@ -15,7 +15,7 @@ from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
 from regua.responses.runs import Run
-from regua.scores.trials import LIMITS, Item, grade_all, to_trial, verdict_without_checks
+from regua.scores.trials import LIMITS, GradingItem, grade_all, to_trial, verdict_without_checks
 from regua.secrets import Scrubber
 from regua.store.selection import Selection
 from regua.store.store import Store
@@ -98,11 +98,11 @@ def grade_run(
 
 def _graded(
     store: Store, suite: Suite, run: Run, oracle: Oracle | None
-) -> Iterator[tuple[dict[str, Any], Item, Verdict, dict[str, Verdict]]]:
+) -> Iterator[tuple[dict[str, Any], GradingItem, Verdict, dict[str, Verdict]]]:
     rows = read_trials(store, suite, run)
     while batch := list(islice(rows, _TRIALS_A_BATCH if oracle else 64)):
         items = [
-            Item(c["case_id"], trial, verdict_without_checks(r), suite.own_checks(c))
+            GradingItem(c["case_id"], trial, verdict_without_checks(r), suite.own_checks(c))
             for c, r, trial in batch
         ]
         graded = grade_all(suite.checks, items, oracle)

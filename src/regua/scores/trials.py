@@ -19,7 +19,7 @@ WORST_FIRST = (Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS)
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class GradingItem:
     case_id: str
     trial: Trial
     instead: Verdict | None = None
@@ -62,7 +62,7 @@ def verdict_without_checks(response: Mapping[str, Any]) -> Verdict | None:
 
 
 def grade_all(
-    checks: Mapping[str, Check], items: Sequence[Item], oracle: Oracle | None
+    checks: Mapping[str, Check], items: Sequence[GradingItem], oracle: Oracle | None
 ) -> list[tuple[Verdict, dict[str, Verdict]]]:
     """Each trial's verdict, and that of each check that applies to it."""
     applied = [(item, with_carried(checks, item.carried)) for item in items]

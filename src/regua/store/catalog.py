@@ -7,7 +7,6 @@ from pathlib import Path
 
 import duckdb
 
-from regua.errors import InputError
 from regua.store.storage import Storage, on_side
 from regua.store.store import Store, connect
 from regua.store.views import VIEWS, Visible
@@ -15,8 +14,6 @@ from regua.values import digest
 
 CATALOG = "evals.duckdb"
 _STAMP, _HOME = ".catalog", ".home"
-# DuckDB runs PIVOT as a CREATE and a SELECT.
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)
 
 
 def refresh_catalogs(store: Store) -> None:
@@ -50,13 +47,6 @@ def open_views(store: Store, *, heldout: bool = False) -> Iterator[duckdb.DuckDB
         yield database
 
 
-def run_query(database: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyConnection:
-    statements = database.extract_statements(query)
-    if not statements or any(statement.type not in _READING for statement in statements):
-        raise InputError("regua sql only reads. Give it a SELECT, or SHOW ALL TABLES.")
-    return database.execute(query)
-
-
 def _script(visible: Visible, heldout: bool) -> str:
     views = (view for view in VIEWS if heldout or not view.heldout_only)
     statements = (statement for view in views for statement in view.statements(visible))
@@ -75,7 +65,7 @@ def _refresh(storage: Storage, visible: Visible, *, heldout: bool) -> None:
     try:
         storage.replace(path, lambda draft: _write(storage, draft, script))
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        cause = str(error).rsplit(": ", 1)[-1]
+        cause = str(error).partition("\n")[0].rsplit(": ", 1)[-1]
         raise OSError(f"{storage.address(path)} could not be written: {cause}") from None
     storage.replace(stamp, lambda draft: draft.write_bytes(current))
 

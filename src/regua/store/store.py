@@ -98,6 +98,8 @@ class Store:
                 else:
                     database.register(name, relation)
             yield database
+        except duckdb.IOException as error:  # A lost file, or no room to spill.
+            raise OSError(str(error).partition("\n")[0]) from None
         finally:
             database.close()
             self._engine.cursor().execute(f"DETACH {private}")

@@ -20,12 +20,9 @@ from regua import clock
 from regua.agents.environments import AnyEnvironment
 from regua.agents.users import AnyUser, Limits, SimulatedUser
 from regua.candidates.base import Candidate, LiveCandidate
-from regua.candidates.helpers import Helper
 from regua.candidates.kinds import AnyCandidate
-from regua.candidates.model import ModelCandidate
 from regua.checks.base import CallingCheck, Check
 from regua.checks.carried import Carried
-from regua.checks.judge import Judge
 from regua.checks.kinds import AnyCheck
 from regua.errors import InputError, suggest
 from regua.files.rows import BadValueError
@@ -176,23 +173,6 @@ class Suite(Settings):
             raise InputError(f'{self.name} has no check "{name}". {suggest(name, checks)}')
         return checks[name]
 
-    def helper(self, name: str | None, flag: str) -> Helper:
-        """A judge check's model, a model candidate's, or any model. By default, the first judge."""
-        judges = {
-            n: check.judge[0]
-            for n, check in self.declared_checks.items()
-            if isinstance(check, Judge)
-        }
-        if (name := name or next(iter(judges), None)) is None:
-            raise InputError(f"{self.name} has no judge. Name a model with {flag}.")
-        if name in judges:
-            return judges[name]
-        if not isinstance(model := self.with_model(name).candidate(name), ModelCandidate):
-            raise InputError(f"{name} is not a model. Name one with {flag}.")
-        # A candidate's params suit its own task: a few tokens, say, or tools.
-        shared = (model.model_fields_set & Helper.model_fields.keys()) - {"params"}
-        return Helper.model_validate({key: getattr(model, key) for key in shared})
-
     def baseline_first(self, names: Iterable[str]) -> list[str]:
         """The order to run in: each candidate is gated against the baseline as it finishes."""
         return sorted(names, key=lambda name: name != self.baseline)
@@ -203,25 +183,6 @@ class Suite(Settings):
                 f"{self.name} has no day {day}: its start is {self.start}, "
                 f"and today is {clock.today()} in UTC."
             )
-
-    def with_model(self, model: str) -> Self:
-        """This suite and one more candidate: the model, set up like the suite's own."""
-        if model in self.candidates:
-            return self
-        if re.search(r"[|,\[\]\s]", model) or not model:
-            raise InputError(f'"{model}" is not the name of a model.')
-        ordered = [self.candidates.get(self.baseline or ""), *self.candidates.values()]
-        like = next((other for other in ordered if isinstance(other, ModelCandidate)), None)
-        settings: dict[str, Any] = {"prompt": self.model_prompt}
-        if like:
-            # One provider's address and key must not be sent to another.
-            elsewhere = like.model.split("/")[0] != model.split("/")[0]
-            left = {"price", *(["api_base", "api_key"] if elsewhere else [])}
-            left |= {"prompt_file", "messages"} if self.model_prompt else set()
-            own = {key: getattr(like, key) for key in like.model_fields_set - left}
-            settings = own | (settings if self.model_prompt else {})
-        added = ModelCandidate.model_validate(settings | {"model": model})
-        return self.changed(candidates={**self.candidates, model: added})
 
     @model_validator(mode="before")
     @classmethod
