@@ -11,9 +11,8 @@ import dagster as dg
 
 from regua.errors import InputError
 from regua.suite.project import ProjectFolder
-from regua.suite.scaffold import WORKSPACE, write_workspace
+from regua.suite.scaffold import DAGSTER_FOLDER, workspace_of
 
-_HOME = ".dagster"
 _INSTANCE = """\
 telemetry: {enabled: false}
 nux: {enabled: false}
@@ -28,17 +27,14 @@ _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("STARTING", "STARTED", "CA
 def serve(project: ProjectFolder, host: str, port: int) -> NoReturn:
     """This process becomes Dagster's, so a signal sent to it stops everything."""
     project.suite_names()
-    home = Path(os.environ.get("DAGSTER_HOME") or project.root / _HOME).resolve()
+    home = Path(os.environ.get("DAGSTER_HOME") or project.root / DAGSTER_FOLDER).resolve()
     home.mkdir(parents=True, exist_ok=True)
     if not (home / "dagster.yaml").exists():
         (home / "dagster.yaml").write_text(_INSTANCE)
-    if home == project.root / _HOME:
+    if home == project.root / DAGSTER_FOLDER:
         _take_over(home)
-    workspace = project.root / WORKSPACE
-    if not workspace.exists():
-        workspace = write_workspace(home, project.root)
     os.chdir(project.root)
-    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace)]
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace_of(project.root))]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     environment = os.environ | {"DAGSTER_HOME": str(home), "PATH": path}
     # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM too.

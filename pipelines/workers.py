@@ -21,6 +21,7 @@ from dagster_celery.tasks import create_task
 from regua.candidates.llm import load_litellm
 from regua.responses.board import redis_url
 from regua.suite.project import ProjectFolder
+from regua.suite.scaffold import workspace_of
 
 # dagster-celery declares its task again for each step.
 warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
@@ -94,6 +95,7 @@ def work(project: ProjectFolder, steps_at_once: int) -> None:
     import great_expectations  # noqa: F401  # Imported once here, and not in each step's process.
 
     load_litellm()
+    workspace_of(project.root)  # A step names the file that the server loaded.
     os.chdir(project.root)
     app = make_app(_Executor().app_args())
     create_task(app)

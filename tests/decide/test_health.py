@@ -20,7 +20,7 @@ def test_saturation_cases_that_nobody_passes_and_new_failures(lab):
     ids = {text: case["case_id"] for text, case in lab.cases().items()}
     assert "kind: regression" in warnings(lab, old)["not_saturated"][0]
     assert list(warnings(lab, new)) == ["cases_passable"]
-    assert f"1 case, such as {ids[sentence(0)]}" in warnings(lab, new)["cases_passable"][0]
+    assert f"passed: 1, such as {ids[sentence(0)]}" in warnings(lab, new)["cases_passable"][0]
 
     [edited] = lab.configure(kind="regression").record(old="yyyn" + "y" * 96)
     assert warnings(lab, edited) == {

@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,17 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.docs import blocks
+from tests.support.git import git
 from tests.support.lab import Lab, number_of, numbered
-from tests.support.needs import REPOSITORY
 
 CHECK = "def right(trial): return trial.output == trial.expected"
-
-
-def git(lab, *arguments):
-    name = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(
-        ["git", *name, *map(str, arguments)], cwd=lab.root, check=True, capture_output=True
-    )
 
 
 def app(server, version):
@@ -54,9 +47,7 @@ def pull_request(team, name):
 
 
 def documented_command():
-    [job] = re.findall(
-        r"```yaml\n(name: .*?)```", (REPOSITORY / "docs/gate.md").read_text(), re.DOTALL
-    )
+    job = blocks("gate.md", "yaml")[-1]
     steps = yaml.safe_load(job)["jobs"]["gate"]["steps"]
     return next(step["run"] for step in steps if step.get("run", "").startswith("regua"))
 

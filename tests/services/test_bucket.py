@@ -24,6 +24,7 @@ from regua.store.store import Store
 from regua.store.tables.runs import SCORES
 from regua.versions.publish import publish_dataset
 from tests.support.docs import blocks
+from tests.support.git import git
 from tests.support.lab import EQUALS, Lab, day, number_of, numbered
 from tests.support.needs import free_port, wait_until
 from tests.support.tables import findings
@@ -178,6 +179,19 @@ def test_an_analyst_who_may_only_read_gets_in_both_documented_ways(lab, server, 
     code = code.replace("s3://acme-evals/regua", bucket) + f"print(db.sql('{query}').fetchall())"
     done = subprocess.run([sys.executable, "-c", code], cwd=elsewhere, text=True, **options)
     assert done.stdout.endswith(f"[({wanted},)]\n")
+
+
+def test_a_pull_request_is_gated_with_credentials_that_only_read(lab, server, bucket):
+    shop(lab, server, 100).configure(baseline="old", gate={"margin": 0.1}).evaluate("old")
+    git(lab, "init", "--initial-branch", "main")
+    git(lab, "add", ".")
+    git(lab, "commit", "-m", "Add the suite")
+    server.reply = lambda _: "no"
+    lab.configure(candidates={"old": server.app(version="worse")})
+    options = {"env": os.environ | {"AWS_ACCESS_KEY_ID": "analyst"}, "stdout": subprocess.PIPE}
+    with lab.start("gate", "demo", "old", "--base", "main", "--json", **options) as process:
+        decision = json.load(process.stdout)
+    assert (process.returncode, decision["comparison"]["verdict"]) == (1, "worse")
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ def test_a_run_finishes_by_itself_when_a_worker_is_killed_in_a_shard(
         for worker in workers:
             stack.callback(worker.wait)
             stack.callback(kill, worker)
+        # A worker on another machine would not find a file that only the server wrote.
+        wait_until((lab.root / ".dagster" / "workspace.yaml").exists)
         ask = stack.enter_context(serving(lab))
         run_job(ask, "demo_dataset", {"partition": day()})
         tags = {"partition": f"app|{day()}", "partition/candidate": "app", "partition/day": day()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from regua.errors import InputError, suggest
 from regua.suite.project import SUITE_FILE, SUITES_FOLDER
 
+DAGSTER_FOLDER = ".dagster"
 SCHEMA_FILE = "suite.schema.json"
 WORKSPACE = "workspace.yaml"
 _WORKSPACE = """\
@@ -25,7 +26,7 @@ import regua
 
 defs = regua.Project({folder}).definitions()
 '''
-_IGNORED = ["warehouse/", ".dagster/", "__pycache__/"]
+_IGNORED = ["warehouse/", f"{DAGSTER_FOLDER}/", "__pycache__/"]
 
 
 def examples() -> dict[str, Path]:
@@ -65,7 +66,7 @@ def init_project(folder: Path, example: str) -> Path:
 
 def ensure_workspace(folder: Path) -> None:
     if not any((folder / name).exists() for name in (WORKSPACE, "definitions.py")):
-        write_workspace(folder)
+        _write_workspace(folder, "Path(__file__).parent")
     if not (schema := folder / SUITES_FOLDER / SCHEMA_FILE).exists():
         shutil.copyfile(packaged_schema(), schema)
     ignore = folder / ".gitignore"
@@ -74,9 +75,16 @@ def ensure_workspace(folder: Path) -> None:
     ignore.write_bytes(b"\n".join([*lines, b""]))
 
 
-def write_workspace(folder: Path, project: Path | None = None) -> Path:
-    """For the project in this folder, or for one elsewhere."""
-    location = f"Path({str(project)!r})" if project else "Path(__file__).parent"
-    (folder / "definitions.py").write_text(_DEFINITIONS.format(folder=location), encoding="utf-8")
-    (folder / WORKSPACE).write_text(_WORKSPACE)
+def workspace_of(project: Path) -> Path:
+    """The project's own, else one in its Dagster folder: the same path on every worker."""
+    if (project / WORKSPACE).exists():
+        return project / WORKSPACE
+    (project / DAGSTER_FOLDER).mkdir(exist_ok=True)
+    return _write_workspace(project / DAGSTER_FOLDER, "Path(__file__).parents[1]")
+
+
+def _write_workspace(folder: Path, project: str) -> Path:
+    if not (folder / WORKSPACE).exists():
+        (folder / "definitions.py").write_text(_DEFINITIONS.format(folder=project))
+        (folder / WORKSPACE).write_text(_WORKSPACE)
     return folder / WORKSPACE
