@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from s3fs import S3FileSystem
 
 from regua.errors import ReguaError
 from regua.privacy.person import Person
@@ -54,6 +56,25 @@ def test_the_tables_are_those_of_a_store_on_disk(lab, server, bucket, monkeypatc
     lab.regua("run")
     assert findings(lab.store) == in_bucket
     assert len(in_bucket["scores"]) == calls > 40
+
+
+def test_a_store_copied_from_a_disk_goes_on_where_it_was(lab, server, bucket, monkeypatch):
+    with monkeypatch.context() as on_disk:
+        on_disk.delenv("REGUA_STORE")
+        passed, calls = shop(lab, server).evaluate()["passed"], len(server.requests)
+    S3FileSystem().put(f"{lab.warehouse}/", f"{bucket}/", recursive=True)
+    shutil.rmtree(lab.warehouse)
+    lab.regua("verify")
+    assert (lab.evaluate()["passed"], len(server.requests)) == (passed, calls)
+
+
+def test_a_server_that_ignores_conditional_writes_is_refused(bucket, monkeypatch):
+    store = Store(bucket)
+    write = store.storage._s3.pipe_file
+    monkeypatch.setattr(store.storage._s3, "pipe_file", lambda path, data, **_: write(path, data))
+    with pytest.raises(ReguaError, match="If-None-Match"), store.transaction() as transaction:
+        transaction.write(COUNTS, "s", [{"n": 1}])
+    assert store.is_empty
 
 
 def test_writers_that_race_lose_no_update(bucket):
