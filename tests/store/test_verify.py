@@ -6,6 +6,7 @@ import pytest
 from regua.errors import ReguaError
 from regua.store.folder import Folder
 from regua.store.store import Store
+from regua.store.tables.datasets import LABELS
 from regua.store.tables.runs import SCORES
 from regua.store.verify import verify
 from tests.review.steps import built_once
@@ -31,7 +32,7 @@ def test_a_sound_store_passes_and_a_killed_writers_file_is_no_damage(lab):
 def test_any_flipped_bit_cut_or_loss_is_named_and_nothing_else_is(lab):
     root, rng = lab.warehouse, random.Random(1)
     live = [root / path for table in lab.store._log.live.values() for path in table]
-    records = sorted((root / "log").iterdir())
+    records = sorted(root.glob("log/*.json"))
     for path in live + records[:-1]:
         whole = path.read_bytes()
         at = rng.randrange(20, len(whole))
@@ -82,3 +83,10 @@ def test_a_folder_with_no_store_is_not_called_sound(lab, tmp_path, monkeypatch):
 def test_a_store_that_lost_its_whole_log_is_damaged(lab):
     shutil.rmtree(lab.warehouse / "log")
     assert "log/ is missing" in lab.regua("verify", expect=1).text
+
+
+def test_a_first_commit_that_was_killed_is_no_damage(tmp_path):
+    with Store(tmp_path).transaction() as transaction:
+        [file] = transaction.write(LABELS, "s", []).files
+        found = verify(Folder(tmp_path))
+    assert (found.damaged, found.leftovers) == ([], [file.path])

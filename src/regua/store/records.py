@@ -10,6 +10,8 @@ from regua.errors import ReguaError
 from regua.store.storage import Storage
 
 FORMAT = 1
+BEGUN = "log/begun"
+"""Written before any table, to tell a first commit that was killed from a log that was lost."""
 LOST = "is missing, though later records exist"
 RECORD, CHECKPOINT = "json", "checkpoint.json"
 

@@ -18,6 +18,7 @@ from regua.store.folder import Folder, Overlay
 from regua.store.journal import Journal, Record, journalling, journals_in
 from regua.store.log import Log
 from regua.store.packs import due_for_packing
+from regua.store.records import BEGUN
 from regua.store.schema import Table
 from regua.store.selection import Selection
 from regua.store.storage import Storage, on_side
@@ -111,6 +112,8 @@ class Store:
 
             @cache
             def hold(suite: str) -> None:
+                if not self._log.head:
+                    self.storage.create(BEGUN, b"")
                 if suite != self._alone_with:
                     held.enter_context(self.lock(f"writing-{suite}", shared=True))
 

@@ -47,7 +47,7 @@ def verify(storage: Storage) -> Verified:
     found = {path for side in (False, True) for path in _tables(storage, side)}
     log.catch_up()  # Another process may have replaced a file, and deleted it, meanwhile.
     damaged = [damage for damage in damaged if damage.path in log.blobs]
-    if found and not n_records:
+    if found and not n_records and not storage.may_read(records.BEGUN):
         damaged.append(Damage("log/", "is missing", {}))
     checked = held.keys() - set(unreadable)
     return Verified(
