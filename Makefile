@@ -20,14 +20,11 @@ test-services: $(INSTALLED)
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.faults.harness $(SEED)
 
-# The package is spread over three folders, and these two tools need it in one.
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf .tools/tree && mkdir -p .tools/tree
-	cp -Rp src/regua .tools/tree && cp -Rp assets pipelines .tools/tree/regua
-	MYPYPATH=.tools/tree $(BIN)/mypy -p regua
-	PYTHONPATH=.tools/tree $(BIN)/lint-imports --no-cache
+	$(BIN)/mypy src/regua
+	$(BIN)/lint-imports --no-cache
 
 # For some rows alone, or smaller: make bench ROWS="http memory" SCALE=0.1
 bench: $(INSTALLED)
