@@ -1,8 +1,11 @@
 """How users' values become text, JSON and hashes."""
 
+import ast
 import hashlib
 import json
 import math
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from datetime import date, time
 from decimal import Decimal
@@ -52,6 +55,9 @@ _writer = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
 _sorted_writer = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=_plain)
 # Python and pandas write NaN for an empty value, although JSON has no such word.
 _reader = json.JSONDecoder(parse_float=SpelledFloat.parse, parse_constant=lambda _: None)
+
+_PYTHON_TEXTS = re.compile(r"""\s*[\[{][\s\[{(]*['"]""")
+_TEXT_AND_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"{\[]))?""")
 
 
 def to_json(value: object) -> str:
@@ -107,6 +113,25 @@ def as_structure(value: Any) -> Any:
         except (ValueError, RecursionError):
             return value
     return value
+
+
+def read_structure(value: Any) -> Any:
+    """Like `as_structure`, for a cell of a source: pandas writes a list as Python spells it."""
+    structure = as_structure(value)
+    if not (isinstance(structure, str) and _PYTHON_TEXTS.match(structure)):
+        return structure
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of an escape that Python does not know.
+            # NumPy writes no commas, and Python would join neighbouring texts into one.
+            spelled = _TEXT_AND_GAP.sub(lambda m: m[1] + "," * bool(m[2]), structure.strip())
+            literal = from_json(to_json(ast.literal_eval(spelled)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return value
+    return literal if isinstance(literal, list | dict) else value
+
+
+def first_of(source: dict[str, Any], *keys: str) -> Any:
+    return next((source[key] for key in keys if source.get(key) is not None), None)
 
 
 def is_chat(value: object) -> bool:

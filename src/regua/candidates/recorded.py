@@ -8,11 +8,12 @@ from typing import Any, Self
 from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from regua.candidates.base import Answer, Candidate
+from regua.chats import ChatError, read_input, read_transcript
 from regua.errors import InputError
 from regua.files.reader import File, require_files
 from regua.files.rows import Columns, Reject, Row
 from regua.settings import Settings, Text, at_key, folder_of
-from regua.values import as_input, as_structure, as_text, digest, from_json
+from regua.values import as_text, digest, from_json, read_structure
 
 PRODUCTION = "production"
 _ANSWER_FIELDS = {"output", "transcript", "outcome"}
@@ -63,12 +64,15 @@ class RecordedCandidate(Candidate):
         for file in self._files():
             may_be_empty = frozenset(["output"] if file.has_types else [])
             columns = Columns(of_field, mapped | {"input"}, mapped, may_be_empty)
+            has_answers = False
             for row in file.rows(columns, self.sheet):
                 if isinstance(row, Reject):
                     raise InputError(f"{file.name}:{row.place}: {row.reason}.")
                 if "input" in row.values:
-                    yield _recording(row, file)
-            if columns.names and not columns.found & _ANSWER_FIELDS:
+                    recording = _recording(row, file)
+                    has_answers |= recording.answer is not None
+                    yield recording
+            if columns.names and not has_answers and not columns.found & _ANSWER_FIELDS:
                 raise columns.missing_column(file.name, "output")
 
     def _files(self) -> list[File]:
@@ -83,7 +87,14 @@ class RecordedCandidate(Candidate):
 
 
 def _recording(row: Row, file: File) -> Recording:
+    try:
+        exchange = read_input(row.values["input"])
+    except ChatError as error:
+        raise InputError(f"{file.name}:{row.place}: input {error}.") from None
     values = row.values
+    if "output" not in values:
+        ending = {"output": exchange.reply, "transcript": exchange.transcript}
+        values = {name: value for name, value in ending.items() if value} | values
     trial = as_text(values.get("trial", "")).strip().removesuffix(".0")
     if trial and not (trial.isdecimal() and len(trial) < 10):
         raise InputError(f"{file.name}:{row.place}: trial must be a whole number.")
@@ -92,14 +103,12 @@ def _recording(row: Row, file: File) -> Recording:
         outcome = _typed(outcome)
     answer = Answer(
         output=as_text(values["output"]) if "output" in values else None,
-        context=as_structure(values.get("context")),
-        transcript=as_structure(values.get("transcript")),
+        context=read_structure(values.get("context")),
+        transcript=read_transcript(values.get("transcript")),
         outcome=outcome,
     )
     answered = answer if values.keys() & _ANSWER_FIELDS else None
-    return Recording(
-        as_input(values["input"]), answer.context, int(trial) if trial else None, answered
-    )
+    return Recording(exchange.input, answer.context, int(trial) if trial else None, answered)
 
 
 def _typed(cell: str) -> Any:

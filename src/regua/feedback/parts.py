@@ -6,7 +6,7 @@ from typing import Any
 
 from regua import clock
 from regua.errors import InputError
-from regua.feedback.rows import Reading, RowCleaner, placement
+from regua.feedback.rows import Reading, RowCleaner, read_again
 from regua.files.rows import BadValueError, Columns, Reject
 from regua.files.times import AmbiguousDateError
 from regua.progress import Progress
@@ -18,9 +18,11 @@ from regua.store.tables.feedback import ERASURES, FEEDBACK, FEEDBACK_TEXT, REJEC
 from regua.store.transaction import Transaction
 from regua.store.writer import Rows, Writer
 from regua.suite.model import Suite
-from regua.values import as_input, as_structure, digest
+from regua.values import digest
 
 _REJECTS_SHOWN = 5
+# Raise it when the same source would give other rows: every stored part is then read again.
+_READER_REVISION = 2
 
 
 @dataclass
@@ -36,8 +38,10 @@ class PartStore:
         self._table = TURNS if self.reading is Reading.TURNS else FEEDBACK_TEXT
         self._stored = self._files(self._table)
         self._by_part = {file.keys["part"]: file for file in self._stored.files}
-        self._settings = digest(self.source.fingerprint(), self.suite.redaction_fingerprint())
-        self._placed_by = digest(self.suite.start, self.suite.dedupe)
+        self._settings = digest(
+            self.source.fingerprint(), self.suite.redaction_fingerprint(), _READER_REVISION
+        )
+        self._placed_by = digest(self.suite.start, self.suite.dedupe, _READER_REVISION)
         self._known = {name for file in self._stored.files for name in file.keys["columns"]}
         erasures = list(self.store.select(ERASURES, self.suite.name).rows(["marks"]))
         self._erased = {mark for erasure in erasures for mark in erasure["marks"]}
@@ -168,9 +172,7 @@ class PartStore:
     def _place_again(self, part: str, keys: dict[str, Any]) -> None:
         writer = self._text_writer(part, keys)
         for row in self._files(self._table, part=part).rows():
-            input, context = as_input(row["input"]), as_structure(row["context"])
-            placed = placement(self.suite, input, context, row["time"])
-            writer.add(row | (placed if input is not None else {"day": placed["day"]}))
+            writer.add(read_again(self.suite, row))
         self._replace(part, writer.close())
 
     def _replace(self, part: str, rows: Selection) -> None:

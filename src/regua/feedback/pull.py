@@ -66,7 +66,7 @@ def pull(
             stored = parts.finish()
             if source.unit == "session":
                 sessions = open_parts(Reading.SESSIONS)
-                sessions.update(sessions_part(store, stored))
+                sessions.update(sessions_part(store, suite, stored))
                 sessions.finish()
         _set_aside_unnamed_sources(store, transaction, suite, progress)
         pulled = _count(store, transaction, suite, window, progress)

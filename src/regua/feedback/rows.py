@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
+from regua.chats import ChatError, read_input, read_transcript
 from regua.checks.carried import by_name
 from regua.errors import InputError
 from regua.feedback.keys import case_id
@@ -21,6 +22,7 @@ from regua.values import (
     digest,
     is_chat,
     map_strings,
+    read_structure,
     stable_share,
     storable,
     to_json,
@@ -66,18 +68,17 @@ class RowCleaner:
 
     def _clean(self, fields: dict[str, Any]) -> dict[str, Any] | None:
         source, delivered = self._source, digest(fields["input"], fields["context"])
+        read, problem = _understood(fields)
         sifts = self._reading is not Reading.TURNS
         if fields["input"] is None and (source.holds_traces or self._reading is Reading.SESSIONS):
             return None
-        if sifts and source.condition and not self._is_wanted(fields):
+        if sifts and source.condition and not self._is_wanted(fields | read):
             return None
         if fields["input"] is None:
             raise BadValueError("input is empty")
-        if not (isinstance(fields["input"], str) or is_chat(fields["input"])):
-            raise BadValueError(
-                "input is neither text nor chat messages; set fields.input to a path"
-            )
-        row = self._row(fields, delivered)
+        if problem:
+            raise BadValueError(f"input {problem}")
+        row = self._row(fields, read, delivered)
         feedback_id, text_id = row["feedback_id"], row["text_id"]
         if sifts and source.sample < 1 and stable_share("sample", feedback_id) >= source.sample:
             return None
@@ -87,7 +88,8 @@ class RowCleaner:
             return row | FEEDBACK_TEXT.erased
         return row
 
-    def _row(self, fields: dict[str, Any], text_id: str) -> dict[str, Any]:
+    def _row(self, fields: dict[str, Any], read: dict[str, Any], text_id: str) -> dict[str, Any]:
+        """Its hashes are of the row as delivered, so purges and reviews outlive a better reader."""
         redaction = self._suite.redact
         fields["user"] = fields["user"] and user_hash(fields["user"])
         if redaction and self._reading is not Reading.SESSIONS:
@@ -95,7 +97,9 @@ class RowCleaner:
             # An id is often digits that only look like a phone's, and it has to stay joinable.
             fields |= {n: redaction.apply(fields[n]) for n in _IDS if "@" in (fields[n] or "")}
             text_id = digest(fields["input"], fields["context"])
+            read = {name: redaction.apply(value) for name, value in read.items()}
         row_hash = digest({name: value for name, value in fields.items() if value is not None})
+        fields |= read
         expected = fields["expected"]
         is_json = isinstance(expected, list | dict)
         return {
@@ -140,7 +144,7 @@ class RowCleaner:
             fields["expected"] = expected if isinstance(expected, list | dict) else _tidy(expected)
         if "checks" in values:
             try:
-                fields["checks"] = by_name(as_structure(values["checks"]))
+                fields["checks"] = by_name(read_structure(values["checks"]))
                 self._suite.carried.read(to_sorted_json(fields["checks"]))
             except ValueError as error:
                 raise BadValueError(f"checks: {error}") from None
@@ -173,6 +177,36 @@ class RowCleaner:
         return f"{row_hash}-{self._copies[row_hash]}"
 
 
+def read_again(suite: Suite, row: dict[str, Any]) -> dict[str, Any]:
+    """A stored row as it would be read today, for when its source cannot deliver it again."""
+    if row["input"] is None:
+        return row | {"day": placement(suite, None, None, row["time"])["day"]}
+    fields = {name: as_structure(row[name]) for name in ("context", "transcript")}
+    fields |= {"input": as_input(row["input"]), "output": row["output"]}
+    read, _ = _understood(fields)
+    fields |= read
+    texts = {n: to_json(v) if n == "transcript" else as_text(v) for n, v in read.items()}
+    return row | texts | placement(suite, fields["input"], fields["context"], row["time"])
+
+
+def _understood(fields: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """The fields that change when chats and lists are read, and why the input cannot be used."""
+    try:
+        exchange = read_input(fields["input"])
+    except ChatError as error:
+        return {}, str(error)
+    if not (isinstance(exchange.input, str) or is_chat(exchange.input)):
+        return {}, "is neither text nor chat messages; set fields.input to a path"
+    read = {
+        "input": exchange.input,
+        "context": read_structure(fields["context"]),
+        "output": fields["output"] or exchange.reply,
+        "transcript": read_transcript(fields["transcript"]) or exchange.transcript,
+    }
+    changed = {n: value for n, value in read.items() if value is not None and value != fields[n]}
+    return map_strings(changed, storable), None
+
+
 def user_hash(user: str) -> str:
     """A purge needs to recognise a user, and nothing needs to know who they are."""
     return digest("user", user.strip().casefold())
@@ -189,4 +223,6 @@ def _tidy(value: Any) -> str:
 
 
 def _text_unless_structured(value: Any) -> Any:
+    if isinstance(value, tuple) or hasattr(value, "tolist") or hasattr(value, "model_dump"):
+        value = as_structure(as_text(value))
     return map_strings(value, storable) if isinstance(value, list | dict) else as_text(value)

@@ -5,12 +5,15 @@ from datetime import UTC
 from itertools import groupby
 from typing import Any
 
+from regua.chats import reply_text
+from regua.feedback.rows import read_again
 from regua.files.rows import Columns, Row
 from regua.sources.base import Part
 from regua.sources.ratings import BEST_FIRST
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.feedback import LATEST_ROW
+from regua.suite.model import Suite
 from regua.values import as_chat, as_input, as_structure, digest, from_json, is_chat
 
 _TURNS = f"""
@@ -18,11 +21,11 @@ _TURNS = f"""
     ORDER BY session, time, part, position"""
 
 
-def sessions_part(store: Store, turns: Selection) -> Part:
+def sessions_part(store: Store, suite: Suite, turns: Selection) -> Part:
     def read(_: Columns) -> Iterator[Row]:
         with store.sql(turns=turns) as database:
             batches = database.sql(_TURNS).to_arrow_reader(1024)
-            rows = (row for batch in batches for row in batch.to_pylist())
+            rows = (read_again(suite, row) for batch in batches for row in batch.to_pylist())
             for place, (session, group) in enumerate(groupby(rows, lambda row: row["session"])):
                 yield Row(place + 1, _joined(session, list(group)))
 
@@ -42,7 +45,7 @@ def _joined(session: str, turns: list[dict[str, Any]]) -> dict[str, Any]:
             said if is_chat(said) and _continues(said, messages) else messages + as_chat(said)
         )
         if turn is not last and turn["output"] is not None:
-            messages = [*messages, {"role": "assistant", "content": turn["output"]}]
+            messages = [*messages, {"role": "assistant", "content": reply_text(turn["output"])}]
 
     def latest(column: str) -> Any:
         return next((turn[column] for turn in turns[::-1] if turn[column] is not None), None)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 from regua.errors import InputError
-from regua.values import as_structure, is_blank
+from regua.values import is_blank, read_structure
 
 MAX_CELL_CHARS = 2_000_000
 MAX_NESTING = 64
@@ -149,7 +149,7 @@ def dig(value: Any, path: str) -> Any:
 
 def _descend(value: Any, path: list[str]) -> Any:
     while path:
-        value = as_structure(value)
+        value = read_structure(value)
         if is_blank(value):
             return None
         if isinstance(value, dict):
@@ -171,7 +171,7 @@ def _beyond_limits(value: Any) -> str | None:
             return f"is over {MAX_CELL_CHARS:,} characters"
         if value.count("[") + value.count("{") <= MAX_NESTING:
             return None
-        value = as_structure(value)
+        value = read_structure(value)
     level, size = [value], 0
     for _ in range(MAX_NESTING + 1):
         size += sum(len(item) if isinstance(item, str) else 1 for item in level)

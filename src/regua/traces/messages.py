@@ -1,37 +1,23 @@
-"""Reads chat messages as each provider and framework writes them."""
+"""Finds the request and the reply in what a span logged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
+from regua.chats import Message, read_message
+from regua.chats import ToolUse as ToolUse
 from regua.values import as_structure, as_text, from_json, is_blank, strings_in
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
-_ROLES |= {"function": "tool"} | {role: role for role in ("user", "assistant", "system", "tool")}
-_WRAPPERS = ("messages", "contents", "new_message", "choices", "candidates", "message")
+_WRAPPERS = (
+    "messages",
+    "contents",
+    "new_message",
+    "choices",
+    "candidates",
+    "generations",
+    "message",
+)
 _ASKED_AS = ("prompt", "input", "query", "question")
 _ANSWERED_AS = ("output", "content", "text", "answer", "response", "completion")
-_CALLS = ("tool_call", "tool_use", "function_call")
-_RESULTS = ("tool_call_response", "tool_result", "function_call_output")
-_TEXTS = (None, "text", "input_text", "output_text")
-
-
-@dataclass
-class ToolUse:
-    """A call, its result, or both."""
-
-    id: str | None
-    name: str | None
-    arguments: Any = None
-    result: Any = None
-
-
-@dataclass
-class Message:
-    role: str
-    text: str = ""
-    calls: list[ToolUse] = field(default_factory=list)
-    results: list[ToolUse] = field(default_factory=list)
 
 
 def decoded(value: Any) -> Any:
@@ -59,7 +45,7 @@ def asked(value: Any) -> list[Message]:
                 return messages
     # A traced function's arguments, of which only one is text.
     texts = [text for text in strings_in(value) if not is_blank(text)]
-    return [Message("user", texts[0])] if len(texts) == 1 else []
+    return [Message.saying("user", texts[0])] if len(texts) == 1 else []
 
 
 def answered(value: Any) -> list[Message]:
@@ -74,61 +60,34 @@ def answered(value: Any) -> list[Message]:
             return answered(*structure.values())
     if is_blank(structure) or structure in ({}, []):
         return []
-    return [Message("assistant", as_text(structure))]
+    return [Message.saying("assistant", as_text(structure))]
 
 
 def _messages(value: Any) -> Iterator[Message]:
-    if isinstance(value, list):
+    if message := read_message(value):
+        for call in message.calls:
+            call.arguments = decoded(call.arguments)
+        yield message
+    elif isinstance(value, list):
         for item in value:
             yield from _messages(item)
     elif isinstance(value, dict):
-        if role := _ROLES.get(str(value.get("role") or value.get("type")).lower()):
-            yield _message(role, value)
-        elif value.get("type") in (*_CALLS, *_RESULTS):
-            yield _message("assistant", {"content": [value]})
+        if "lc" in value:
+            yield from _messages(value.get("kwargs"))
         elif "finish_reason" in value and isinstance(value.get("content"), dict):
             yield from _messages(value["content"])
         elif key := next((key for key in _WRAPPERS if value.get(key)), None):
             inner = as_structure(value[key])
-            # Further choices are alternatives to the first, not what came after it.
-            is_choice = key in ("choices", "candidates") and isinstance(inner, list)
-            yield from _messages([inner[0].get("content", inner[0])] if is_choice else inner)
+            is_choice = key in ("choices", "candidates", "generations")
+            yield from _first_choice(inner) if is_choice else _messages(inner)
 
 
-def _message(role: str, source: dict[str, Any]) -> Message:
-    message, texts = Message(role), []
-    body = source.get("parts") or source.get("content")
-    for part in body if isinstance(body, list) else [body]:
-        if not isinstance(part, dict):
-            texts.append(part)
-        elif call := _part(part, _CALLS, "function_call", "functionCall"):
-            message.calls.append(_call(call))
-        elif result := _part(part, _RESULTS, "function_response", "functionResponse"):
-            given = _first(result, "response", "result", "output", "content")
-            message.results.append(ToolUse(_call_id(result), result.get("name"), result=given))
-        elif part.get("type") in _TEXTS and not part.get("thought"):
-            texts.append(_first(part, "text", "content"))
-    message.calls += [_call(call) for call in as_structure(source.get("tool_calls")) or []]
-    message.text = "\n".join(as_text(text) for text in texts if not is_blank(text))
-    if role == "tool" and not message.results:
-        message.results = [ToolUse(_call_id(source), source.get("name"), result=message.text)]
-    return message
-
-
-def _part(part: dict[str, Any], types: tuple[str, ...], *keys: str) -> Any:
-    """Most providers give a part a type; Google nests it under a key."""
-    return part if part.get("type") in types else _first(part, *keys)
-
-
-def _call(call: dict[str, Any]) -> ToolUse:
-    function = call.get("function") or call
-    arguments = decoded(_first(function, "arguments", "args", "input"))
-    return ToolUse(_call_id(call), function.get("name"), arguments)
-
-
-def _call_id(source: dict[str, Any]) -> Any:
-    return _first(source, "call_id", "tool_call_id", "tool_use_id", "id")
-
-
-def _first(source: dict[str, Any], *keys: str) -> Any:
-    return next((source[key] for key in keys if source.get(key) is not None), None)
+def _first_choice(choice: Any) -> list[Message]:
+    """Further choices are alternatives to the first, not what came after it."""
+    while isinstance(choice, list) and choice:
+        choice = choice[0]
+    if not isinstance(choice, dict):
+        return []
+    if messages := list(_messages(choice)) or list(_messages(choice.get("content"))):
+        return messages
+    return [Message.saying("assistant", as_text(choice["text"]))] if choice.get("text") else []

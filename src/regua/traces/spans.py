@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from regua.chats import Message, ToolUse, api_call, api_result, last_reply
 from regua.files.rows import fold
 from regua.files.times import read_time
-from regua.traces.messages import Message, ToolUse, answered, asked, decoded
-from regua.values import as_text, is_blank, to_json
+from regua.traces.messages import answered, asked, decoded
+from regua.values import is_blank, to_json
 
 Kind = Literal["trace", "model", "tool", "retriever", "grader", "other"]
 _RATING_NAMES = ("user_feedback", "user_rating", "feedback", "thumbs", "rating")
@@ -42,9 +43,10 @@ def to_record(spans: list[Span]) -> dict[str, Any]:
     request = next((messages for span in speakers if _turns(messages := asked(span.input))), [])
     # The outermost span has the last word. Failing that, the model call that ended last has.
     closers = sorted(speakers, key=lambda span: (_rank(span), -_order(span.end or span.start)))
-    replies = (m for span in closers for m in answered(span.output)[::-1] if m.role == "assistant")
-    output = next((reply.text for reply in replies if reply.text), None)
+    replies = [m for span in closers for m in answered(span.output)[::-1] if m.role == "assistant"]
+    reply = next((reply for reply in replies if reply.text or reply.refusal), None)
     turns = _turns(request)
+    is_text = len(turns) == 1 and isinstance(turns[0]["content"], str)
     facts: dict[str, Any] = {}
     for span in reversed(spans):
         for name, value in span.facts.items():
@@ -59,10 +61,10 @@ def to_record(spans: list[Span]) -> dict[str, Any]:
         "id": spans[0].trace_id,
         "time": spans[0].start,
         "name": spans[0].name,
-        "input": turns[0]["content"] if len(turns) == 1 else turns or None,
-        "output": output,
+        "input": turns[0]["content"] if is_text else turns or None,
+        "output": last_reply([reply] if reply else replies[:1]),
         "context": documents or None,
-        "transcript": _transcript(request, _tool_uses(spans), output) if turns else None,
+        "transcript": _transcript(request, _tool_uses(spans), reply) if turns else None,
         "rating": next((scores[n] for n in _RATING_NAMES if scores.get(n) is not None), None),
         "raw_input": decoded(spans[0].input),
         "raw_output": decoded(spans[0].output),
@@ -92,15 +94,15 @@ def _speakers(spans: list[Span]) -> list[Span]:
 
 
 def _last_asking(messages: list[Message]) -> int:
-    return max((n for n, m in enumerate(messages) if m.role == "user" and m.text), default=-1)
+    return max((n for n, m in enumerate(messages) if m.is_users_turn), default=-1)
 
 
-def _turns(messages: list[Message]) -> list[dict[str, str]]:
+def _turns(messages: list[Message]) -> list[dict[str, Any]]:
     """Up to the user's last words. A candidate brings its own system prompt and tools."""
     return [
-        {"role": message.role, "content": message.text}
+        {"role": message.role, "content": message.content}
         for message in messages[: _last_asking(messages) + 1]
-        if message.role in ("user", "assistant") and message.text
+        if message.role in ("user", "assistant") and message.content
     ]
 
 
@@ -144,7 +146,7 @@ def _match(wanted: ToolUse, uses: list[ToolUse]) -> ToolUse | None:
     return next(same, fitting[0] if fitting else None)
 
 
-def _transcript(request: list[Message], uses: list[ToolUse], output: str | None) -> list[Any]:
+def _transcript(request: list[Message], uses: list[ToolUse], reply: Message | None) -> list[Any]:
     messages: list[Any] = [
         {"role": message.role, "content": message.text}
         for message in request[: _last_asking(request) + 1]
@@ -152,13 +154,11 @@ def _transcript(request: list[Message], uses: list[ToolUse], output: str | None)
     ]
     for number, use in enumerate(uses, start=1):
         call_id = use.id or f"call_{number}"
-        function = {"name": use.name, "arguments": as_text(use.arguments or {})}
-        call = {"id": call_id, "type": "function", "function": function}
+        call = api_call(call_id, use)
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         if use.result is not None:
-            result = as_text(use.result)
-            messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
-    return messages + ([{"role": "assistant", "content": output}] if output else [])
+            messages.append(api_result(call_id, use.result))
+    return messages + ([{"role": "assistant", "content": reply.content}] if reply else [])
 
 
 def _documents(output: Any) -> Iterator[Any]:
