@@ -64,7 +64,10 @@ class Answer:
 
 
 class CallError(Exception):
-    """This call gave no answer, and sending it again now would not help."""
+    """This call gave no answer, and sending it again now would not help.
+
+    Its message quotes a server in full. It is cut only once it has been scrubbed and redacted.
+    """
 
 
 class TransientError(CallError):
@@ -86,7 +89,7 @@ class RefusedError(CallError):
 
 
 def error_for_status(status: int, detail: str, retry_after: str | None, key: str) -> CallError:
-    message = f"HTTP {status}: {detail[:500]}".removesuffix(": ")
+    message = f"HTTP {status}: {detail}".removesuffix(": ")
     if status in (401, 403):
         advice = f"the server refused its credentials (HTTP {status}). Check {key}"
         return RefusedError(message, advice, certain=status == 401)
@@ -162,7 +165,7 @@ class LiveCandidate(Candidate):
 
     @abstractmethod
     def identity(self) -> Any:
-        """Whatever decides an answer besides the request. It is hashed, so it holds no secret."""
+        """Whatever decides an answer besides the request. It is hashed, and never shown."""
 
     @abstractmethod
     def request(self, case: Case) -> Any:

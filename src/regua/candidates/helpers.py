@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from regua import secrets
 from regua.candidates.base import Answer, CallError, Case, Price
-from regua.candidates.llm import LanguageModel, load_litellm
+from regua.candidates.llm import LanguageModel, OptionalFormat, load_litellm
 from regua.values import digest
 
 _MAKERS = {
@@ -48,7 +48,9 @@ class Helper(LanguageModel):
         taken = load_litellm().get_supported_openai_params(name, provider) or []
         if not self.structured or "response_format" not in taken:
             return self
-        return self.changed(params={"response_format": response_format} | self.params)
+        return self.changed(
+            params={"response_format": OptionalFormat(response_format)} | self.params
+        )
 
 
 class Embedder(LanguageModel):

@@ -21,6 +21,7 @@ from regua.candidates.base import (
     error_for_status,
 )
 from regua.candidates.opaque import OpaqueCandidate
+from regua.candidates.order import key_order
 from regua.candidates.reply import PARTS, to_answer
 from regua.errors import InputError
 from regua.files.rows import dig
@@ -52,18 +53,14 @@ class HttpCandidate(OpaqueCandidate):
         return secrets.public_url(secrets.expand_public(self.http))
 
     def identity(self) -> Any:
-        headers = {
-            name.lower(): secrets.expand_public(value)
-            for name, value in self.headers.items()
-            if not secrets.is_secret(name)
-        }
         return [
             self.method,
-            self.address(),
-            headers,
-            map_strings(self.body, secrets.expand_public),
+            secrets.expand_public(self.http),
+            secrets.expand_public({name.lower(): value for name, value in self.headers.items()}),
+            secrets.expand_public(self.body),
             self._paths,
             self.resolved_version(),
+            *key_order(self.body),
         ]
 
     def fingerprint(self) -> str:
@@ -76,7 +73,7 @@ class HttpCandidate(OpaqueCandidate):
             raise InputError(f"{secrets.public_url(self.http)} is not an http:// or https:// URL.")
         if "{" in address.netloc:
             raise InputError("A case cannot choose the host: put {{ }} in the path or the query.")
-        self.secrets()
+        _ = self._environment
 
     def schedule_problem(self, has_budget: bool) -> str | None:
         if not self.safe_to_replay:
@@ -87,12 +84,7 @@ class HttpCandidate(OpaqueCandidate):
         return None if has_budget else "it calls a URL, so set budget: {calls: …} or {usd: …}"
 
     def secrets(self) -> list[str]:
-        in_headers = [
-            secrets.expand(value).split(" ")[-1]
-            for name, value in self.headers.items()
-            if secrets.is_secret(name)
-        ]
-        return [*in_headers, *(v for n, v in self._environment.items() if secrets.is_secret(n))]
+        return list(secrets.credentials_in([self.http, self.headers, self.body]))
 
     def request(self, case: Case) -> Any:
         """The parts of the case that are sent. Rendering them here would hash the secrets too."""
@@ -160,10 +152,10 @@ class HttpCandidate(OpaqueCandidate):
         try:
             reply = from_json(text)
         except (ValueError, RecursionError):
-            raise CallError(f"the reply is not JSON: {text[:200]}") from None
+            raise CallError(f"the reply is not JSON: {text}") from None
         parts = {part: dig(reply, path) for part, path in self._paths.items()}
         if self.output and parts["output"] is None:
-            raise CallError(f'the reply has nothing at "{self.output}": {text[:200]}')
+            raise CallError(f'the reply has nothing at "{self.output}": {text}')
         return to_answer({"output": text} | parts, self.price)
 
     @cached_property

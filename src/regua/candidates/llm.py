@@ -25,11 +25,13 @@ from regua.candidates.base import (
     Turn,
     error_for_status,
 )
+from regua.candidates.order import key_order, read_by_model
+from regua.candidates.providers import provider_name, routing_variables
 from regua.errors import InputError
 from regua.imports import import_large
 from regua.settings import Text, at_key
 from regua.usercode import describe
-from regua.values import map_strings, strings_in, to_json
+from regua.values import map_strings, to_json
 
 _NOT_PARAMS = {
     **dict.fromkeys(["model", "api_base", "api_key", "timeout"], "set it beside params"),
@@ -58,6 +60,10 @@ def load_litellm() -> Any:
     return litellm
 
 
+class OptionalFormat(dict[str, Any]):
+    """A `response_format` that Regua adds for a reply which its prompt also describes."""
+
+
 class LanguageModel(LiveCandidate):
     """Its request is a list of chat messages."""
 
@@ -69,14 +75,30 @@ class LanguageModel(LiveCandidate):
     needs_price: ClassVar[bool] = True
 
     def identity(self) -> Any:
-        return [*self.address(), _expanded(_public(self.params), public=True)]
+        model, base = secrets.expand(self.model), self._base()
+        routing = routing_variables(
+            self.served_by(), self.params | {"api_base": self.api_base}, base
+        )
+        own = {name: v for name, v in self.params.items() if not isinstance(v, OptionalFormat)}
+        return [
+            model,
+            base,
+            secrets.expand_public(self.params),
+            *filter(None, [routing]),
+            *key_order(list(read_by_model(own))),
+        ]
 
     def address(self) -> Any:
+        return [secrets.expand(self.model), secrets.public_url(self._base())]
+
+    def served_by(self) -> str:
+        return provider_name(secrets.expand(self.model), self.params)
+
+    def _base(self) -> str:
         model = secrets.expand(self.model)
         prefix = model.split("/")[0].removesuffix("_chat").upper() if "/" in model else "OPENAI"
         base = self.api_base and secrets.expand_public(self.api_base)
-        base = base or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE") or ""
-        return [model, secrets.public_url(base)]
+        return base or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE") or ""
 
     def prepare(self) -> None:
         super().prepare()
@@ -86,8 +108,8 @@ class LanguageModel(LiveCandidate):
         return None if has_budget else "it calls a model, so set budget: {usd: …} or {calls: …}"
 
     def secrets(self) -> list[str]:
-        sent = {*strings_in(_expanded(self.params)), self._arguments.get("api_key") or ""}
-        return list(sent - {*strings_in(_expanded(_public(self.params), public=True))})
+        address = {"api_base": self.api_base or self._base(), "api_key": self.api_key}
+        return list(secrets.credentials_in([self.params, address]))
 
     def listing(self) -> dict[str, Any]:
         """LiteLLM's entry for this model, if it has one."""
@@ -183,7 +205,9 @@ class LanguageModel(LiveCandidate):
         litellm, status = load_litellm(), getattr(error, "status_code", None)
         message = str(error).split("\nTraceback")[0]
         if isinstance(error, litellm.UnsupportedParamsError):
-            return RefusedError(message, f"the model does not take its params ({message[:200]})")
+            return RefusedError(
+                message, f"the model does not take its params ({message.partition('. ')[0]})"
+            )
         if isinstance(error, litellm.NotFoundError):
             advice = f'the server has no model "{self.model}" (HTTP 404). Check model and api_base'
             return RefusedError(message, advice, certain=False)
@@ -206,7 +230,8 @@ class LanguageModel(LiveCandidate):
     @cached_property
     def _arguments(self) -> dict[str, Any]:
         address = {"model": self.model, "api_base": self.api_base, "api_key": self.api_key}
-        given: dict[str, Any] = _expanded(self.params | {k: v for k, v in address.items() if v})
+        settings = self.params | {name: value for name, value in address.items() if value}
+        given: dict[str, Any] = map_strings(settings, secrets.expand)
         # Left alone, the provider's own client retries, unseen by the budget and the rate limit.
         return given | {"max_retries": 0, "timeout": self.timeout + 1}
 
@@ -231,15 +256,3 @@ class LanguageModel(LiveCandidate):
             raise at_key(name, f"{name} does not belong in params: {_NOT_PARAMS[name]}")
         plain: dict[str, Any] = json.loads(to_json(params))
         return plain
-
-
-def _public(params: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _public(value) if name.endswith("headers") and isinstance(value, dict) else value
-        for name, value in params.items()
-        if not (secrets.is_secret(name) and isinstance(value, str))
-    }
-
-
-def _expanded(value: Any, *, public: bool = False) -> Any:
-    return map_strings(value, secrets.expand_public if public else secrets.expand)

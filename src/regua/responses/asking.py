@@ -25,6 +25,9 @@ from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.values import storable
 
+MAX_ERROR_CHARS = 1000
+_CLEANED_CHARS = 50 * MAX_ERROR_CHARS
+
 
 @dataclass(frozen=True)
 class Asking:
@@ -71,6 +74,11 @@ class Asking:
         scrubber = Scrubber(candidate.secrets() + (simulated.secrets() if simulated else []))
         board = open_board()
 
+        def cleaned(error: str) -> str:
+            """A secret that was first cut, or partly redacted, would not be recognized."""
+            scrubbed = scrubber.error(storable(error[:_CLEANED_CHARS]))
+            return str(suite.redacted(scrubbed))[:MAX_ERROR_CHARS]
+
         async def connect(model: LiveCandidate, usual_cost: float) -> Caller:
             limiter = Limiter(board, self.store, suite, model, usual_cost)
             return Caller(model, await stack.enter_async_context(model.connect()), limiter)
@@ -85,9 +93,9 @@ class Asking:
                     answer = await caller.call(trial.request, tab)
                 record = answer_columns(suite, answer, scrubber.answer)
             except (CallError, StoppedError) as error:
-                record = {"error": scrubber.error(suite.redacted(storable(str(error))))}
+                record = {"error": cleaned(str(error))}
             except (TypeError, ValueError, RecursionError) as error:
-                record = {"error": f"its answer cannot be stored: {error}"}
+                record = {"error": cleaned(f"its answer cannot be stored: {error}")}
             if tab.calls or as_episodes:
                 record |= {"request_key": trial.key, "case_id": trial.case_id}
                 record |= {name: getattr(tab, name) for name in tab.__slots__}
@@ -112,4 +120,4 @@ class Asking:
                 for worker in workers:
                     worker.cancel()
                 await asyncio.gather(*workers, return_exceptions=True)
-        return caller.stopped
+        return caller.stopped and scrubber.error(caller.stopped)

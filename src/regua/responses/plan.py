@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regua.candidates.base import LiveCandidate
+from regua.candidates.order import key_order
 from regua.suite.model import Suite
 from regua.usercode import describe
 from regua.values import digest
@@ -34,7 +35,9 @@ def planned_trials(candidate: LiveCandidate, cases: StoredCases, suite: Suite) -
             problem = f"the prompt's template failed: {describe(error)}"
             yield from (Planned(case_id, n + 1, None, None, problem) for n in range(trials))
         else:
-            key = digest(identity, request, length=24)
+            # A prompt is text by now. Code and apps are given the case's own mappings.
+            order = key_order([*request.values()]) if isinstance(request, dict) else []
+            key = digest(identity, request, *order, length=24)
             yield from (Planned(case_id, n + 1, f"{key}-{n + 1}", request) for n in range(trials))
 
 
