@@ -1,6 +1,8 @@
 """A loopback server that stands in for a paid model or a hosted service."""
 
 import json
+import socket
+import struct
 import threading
 import time
 from dataclasses import dataclass, field
@@ -26,6 +28,13 @@ class Reply:
     body: object = field(default_factory=lambda: {"error": {"message": "it broke"}})
     status: int = 200
     headers: dict = field(default_factory=dict)
+
+
+class HangUp:
+    """In place of a reply: the server has read the request, and drops the connection."""
+
+    def __init__(self, reset=False):
+        self.reset = reset
 
 
 def completion(content, finish_reason="stop", usage=(10, 5), **message):
@@ -86,6 +95,14 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(url.path, dict(parse_qsl(url.query)), headers, body, time.monotonic())
         self.server.requests.append(request)
         reply = self.server.reply(request)
+        if isinstance(reply, HangUp):
+            self.close_connection = True
+            if reply.reset:
+                self.connection.setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
+                self.connection.close()
+            return
         reply = reply if isinstance(reply, Reply) else completion(reply)
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)

@@ -69,12 +69,21 @@ class CallError(Exception):
     Its message quotes a server in full. It is cut only once it has been scrubbed and redacted.
     """
 
+    def __init__(self, message: str, *, may_be_billed: bool = False) -> None:
+        super().__init__(message)
+        self.may_be_billed = may_be_billed
+        """Whether the work may have been done: the request was sent, and was not turned away."""
+        self.cost_usd: float | None = None
+        """What the reply said that it cost, if it did."""
+
 
 class TransientError(CallError):
     """The same call may succeed later."""
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, retry_after: float | None = None, *, may_be_billed: bool = False
+    ) -> None:
+        super().__init__(message, may_be_billed=may_be_billed)
         self.retry_after = retry_after
 
 
@@ -118,8 +127,12 @@ class Price(Settings):
             raise ValueError("a price needs both input and output, or call")
         return self
 
+    @property
+    def is_flat(self) -> bool:
+        return not (self.input or self.output)
+
     def of(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
-        if not (self.input or self.output):
+        if self.is_flat:
             return self.call or 0.0
         if input_tokens is None or output_tokens is None:
             return None
@@ -181,6 +194,11 @@ class LiveCandidate(Candidate):
 
     def known_price(self) -> Price | None:
         return self.price
+
+    @property
+    def may_report_cost(self) -> bool:
+        """Whether a reply could say what it cost."""
+        return True
 
     def secrets(self) -> list[str]:
         return []

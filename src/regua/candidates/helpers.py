@@ -74,9 +74,9 @@ class Embedder(LanguageModel):
             given = reply.data[0]["embedding"]
             vector = _decoded(given) if isinstance(given, str) else np.array(given, dtype="<f4")
         except (LookupError, TypeError, ValueError):
-            raise CallError("the reply held no embedding") from None
+            raise CallError("the reply held no embedding", may_be_billed=True) from None
         if vector.ndim != 1 or not (np.isfinite(vector).all() and vector.any()):
-            raise CallError("the embedding is empty, or not all numbers")
+            raise CallError("the embedding is empty, or not all numbers", may_be_billed=True)
         tokens = getattr(reply.usage, "prompt_tokens", None) or None
         answer = Answer(
             base64.b64encode(vector.tobytes()).decode(), input_tokens=tokens, is_text=False

@@ -20,6 +20,7 @@ from regua.candidates.base import (
     Turn,
     error_for_status,
 )
+from regua.candidates.failures import never_connected
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.order import key_order
 from regua.candidates.reply import PARTS, to_answer
@@ -83,6 +84,10 @@ class HttpCandidate(OpaqueCandidate):
             )
         return None if has_budget else "it calls a URL, so set budget: {calls: …} or {usd: …}"
 
+    @property
+    def may_report_cost(self) -> bool:
+        return bool(self.usage)
+
     def secrets(self) -> list[str]:
         return list(secrets.credentials_in([self.http, self.headers, self.body]))
 
@@ -102,20 +107,26 @@ class HttpCandidate(OpaqueCandidate):
 
         async def send(request: Any) -> Answer:
             url, body = self._render(request)
+            is_turned_away = False
             try:
                 # A redirect would carry the headers to another host, or turn a POST into a GET.
                 async with session.request(
                     self.method, url, data=body, allow_redirects=False
                 ) as reply:
-                    data = bytearray()
+                    data, is_turned_away = bytearray(), reply.status >= 300
                     async for chunk in reply.content.iter_any():
                         data += chunk
                         if len(data) > MAX_REPLY_BYTES:
-                            raise CallError(f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
+                            problem = f"the reply is over {MAX_REPLY_BYTES >> 20} MB"
+                            raise CallError(problem, may_be_billed=not is_turned_away)
             except (aiohttp.ClientError, OSError) as error:
-                raise TransientError(describe(error)) from None
-            text = data.decode(reply.charset or "utf-8-sig", "replace")
-            if reply.status >= 300:
+                is_free = is_turned_away or never_connected(error)
+                raise TransientError(describe(error), may_be_billed=not is_free) from None
+            try:
+                text = data.decode(reply.charset or "utf-8-sig", "replace")
+            except LookupError:
+                text = data.decode("utf-8-sig", "replace")
+            if is_turned_away:
                 retry_after = reply.headers.get("Retry-After")
                 raise error_for_status(reply.status, text, retry_after, key or "its headers")
             return self._answer(text)
@@ -123,7 +134,8 @@ class HttpCandidate(OpaqueCandidate):
         async with aiohttp.ClientSession(
             headers=headers,
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(),
+            # Ahead of the call's own timeout, which would take the request as sent.
+            timeout=aiohttp.ClientTimeout(connect=0.9 * self.timeout),
             cookie_jar=aiohttp.DummyCookieJar(),  # A cookie would link one case to the next.
         ) as session:
             yield send
@@ -152,11 +164,11 @@ class HttpCandidate(OpaqueCandidate):
         try:
             reply = from_json(text)
         except (ValueError, RecursionError):
-            raise CallError(f"the reply is not JSON: {text}") from None
+            raise CallError(f"the reply is not JSON: {text}", may_be_billed=True) from None
         parts = {part: dig(reply, path) for part, path in self._paths.items()}
-        if self.output and parts["output"] is None:
-            raise CallError(f'the reply has nothing at "{self.output}": {text}')
-        return to_answer({"output": text} | parts, self.price)
+        is_lacking = self.output and parts["output"] is None
+        lack = f'the reply has nothing at "{self.output}": {text}' if is_lacking else ""
+        return to_answer({"output": text} | parts, self.price, lack)
 
     @cached_property
     def _paths(self) -> dict[str, str]:

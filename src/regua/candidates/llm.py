@@ -25,6 +25,7 @@ from regua.candidates.base import (
     Turn,
     error_for_status,
 )
+from regua.candidates.failures import error_reply, is_unconfigured, lost_connection, never_connected
 from regua.candidates.order import key_order, read_by_model
 from regua.candidates.providers import provider_name, routing_variables
 from regua.errors import InputError
@@ -57,6 +58,7 @@ def load_litellm() -> Any:
     litellm = import_large("litellm")
     litellm.disable_hf_tokenizer_download = True
     litellm.suppress_debug_info = True
+    litellm.DEFAULT_MAX_RETRIES = 0  # For an embedding it takes max_retries=0 as unset.
     return litellm
 
 
@@ -180,7 +182,7 @@ class LanguageModel(LiveCandidate):
 
     def _answer(self, reply: Any, price: Price | None) -> Answer:
         if not reply.choices:
-            raise TransientError("the reply held no choices")
+            raise TransientError("the reply held no choices", may_be_billed=True)
         choice, usage = reply.choices[0], getattr(reply, "usage", None)
         answer = Answer(choice.message.content, finish_reason=choice.finish_reason)
         if choice.message.tool_calls:
@@ -213,6 +215,16 @@ class LanguageModel(LiveCandidate):
             return RefusedError(message, advice, certain=False)
         if not self.api_key and "api_key" in message and (unset := self._unset_variables()):
             return RefusedError(message, f"it has no key. Set {' and '.join(unset)}, or api_key")
+        if never_connected(error):
+            return TransientError(message)
+        if lost_connection(error):
+            return TransientError(message, may_be_billed=True)
+        if error_reply(error) is None and is_unconfigured(error):
+            advice = "its provider lacks a credential, a setting or a package. Its errors say which"
+            return RefusedError(message, advice, certain=False)
+        # Any other status is a refusal: LiteLLM's own, or one that a gateway sent inside a 200.
+        if error_reply(error) is None and status in (200, 422, 500):
+            return TransientError(f"the reply cannot be read: {message}", may_be_billed=True)
         if not isinstance(status, int):
             return CallError(describe(error))
         headers = getattr(error, "litellm_response_headers", None) or {}

@@ -10,10 +10,21 @@ from regua.values import as_text
 PARTS = ("output", "context", "transcript", "outcome", "usage")
 
 
-def to_answer(parts: Mapping[str, Any], price: Price | None) -> Answer:
+def to_answer(parts: Mapping[str, Any], price: Price | None, lack: str = "") -> Answer:
+    """`lack` is the error, if the caller already knows that the output is missing."""
+    try:
+        answer = _read(parts, price)
+    except CallError as error:
+        raise CallError(lack or str(error), may_be_billed=True) from None
+    if lack or answer.output is answer.transcript is answer.outcome is None:
+        unreadable = CallError(lack or "it gave no output", may_be_billed=True)
+        unreadable.cost_usd = answer.cost_usd if parts.get("usage") else None
+        raise unreadable
+    return answer
+
+
+def _read(parts: Mapping[str, Any], price: Price | None) -> Answer:
     output, usage = parts.get("output"), parts.get("usage") or {}
-    if output is None and parts.get("transcript") is None and parts.get("outcome") is None:
-        raise CallError("it gave no output")
     if not isinstance(usage, dict):
         raise CallError("usage must be a mapping of input_tokens, output_tokens and cost_usd")
     tokens_in = _amount(usage, "input_tokens", "prompt_tokens")

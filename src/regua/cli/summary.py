@@ -15,6 +15,7 @@ from regua.responses.limits import spent_today
 from regua.results.finished import run_by_id
 from regua.results.reading import details, flaky_cases
 from regua.store.store import Store
+from regua.store.tables.runs import SPEND
 from regua.suite.model import Suite
 from regua.wording import count, dollars, percent, span
 
@@ -57,6 +58,7 @@ def print_receipt(store: Store, suite: Suite, receipt: Receipt, by_day: bool) ->
         _print_slices(store, suite, receipt.results)
         print_reliability(store, receipt.results)
         print_decisions(store, suite, receipt.results)
+    _print_presumed(store, receipt.results)
     print_problems(store, receipt.results)
 
 
@@ -139,6 +141,14 @@ def _print_totals(results: list[Result]) -> None:
     )
     if any((result["paid_usd"] or 0) > (result["cost_usd"] or 0) + 1e-9 for result in results):
         say("Cost is that of the answers. Paid is all that this run spent, on judges too.", "dim")
+
+
+def _print_presumed(store: Store, results: list[Result]) -> None:
+    files = (store.select(SPEND, result["suite"], run_id=result["run_id"]) for result in results)
+    rows = [row for spend in files for row in spend.rows()]
+    if usd := sum(row["presumed_usd"] or 0 for row in rows):
+        calls = count(sum(row["presumed_calls"] for row in rows if row["presumed_usd"]), "request")
+        say(f"The budget also counts {dollars(usd)} for {calls} that may have been billed.")
 
 
 def _print_days(results: list[Result]) -> None:

@@ -13,12 +13,14 @@ from regua.agents.users import SimulatedUser
 from regua.candidates.base import CallError, Case, LiveCandidate
 from regua.progress import Progress
 from regua.responses.answers import answer_columns
+from regua.responses.bills import Ledger
 from regua.responses.board import StoppedError, open_board
 from regua.responses.caller import Caller, Tab
 from regua.responses.episodes import Stage
 from regua.responses.journals import open_journal
 from regua.responses.limits import Limiter, provider_of
 from regua.responses.plan import Planned
+from regua.responses.preflight import unpriced_warning
 from regua.secrets import Scrubber
 from regua.store.journal import Record
 from regua.store.store import Store
@@ -31,7 +33,7 @@ _CLEANED_CHARS = 50 * MAX_ERROR_CHARS
 
 @dataclass(frozen=True)
 class Asking:
-    """Its user holds the asking lock."""
+    """Asks one candidate or helper model for some trials. Its user holds the asking lock."""
 
     store: Store
     suite: Suite
@@ -60,19 +62,29 @@ class Asking:
         progress.start(label, total)
         try:
             with open_journal(self.store, self.suite.name, keys, self.shard) as append:
-                if stopped := asyncio.run(self._ask_all(trials, keep, progress)):
+                if stopped := asyncio.run(
+                    self._ask_all(trials, keep, Ledger(append), label, progress)
+                ):
                     append({"stopped": stopped})
         finally:
             progress.finish()
         return stopped
 
     async def _ask_all(
-        self, trials: Iterator[Planned], keep: Callable[[Record], None], progress: Progress
+        self,
+        trials: Iterator[Planned],
+        keep: Callable[[Record], None],
+        ledger: Ledger,
+        label: str,
+        progress: Progress,
     ) -> str | None:
         suite, candidate, as_episodes = self.suite, self.candidate, self.as_episodes
         simulated = suite.user if as_episodes and isinstance(suite.user, SimulatedUser) else None
         scrubber = Scrubber(candidate.secrets() + (simulated.secrets() if simulated else []))
         board = open_board()
+        # Preflight has warned of a candidate that could not report a cost.
+        name = self.keys.get("candidate") or label
+        unlimited = iter(unpriced_warning(suite, name) if candidate.may_report_cost else [])
 
         def cleaned(error: str) -> str:
             """A secret that was first cut, or partly redacted, would not be recognized."""
@@ -81,7 +93,7 @@ class Asking:
 
         async def connect(model: LiveCandidate, usual_cost: float) -> Caller:
             limiter = Limiter(board, self.store, suite, model, usual_cost)
-            return Caller(model, await stack.enter_async_context(model.connect()), limiter)
+            return Caller(model, await stack.enter_async_context(model.connect()), limiter, ledger)
 
         async def ask(trial: Planned) -> None:
             tab = Tab()
@@ -98,8 +110,7 @@ class Asking:
                 record = {"error": cleaned(f"its answer cannot be stored: {error}")}
             if tab.calls or as_episodes:
                 record |= {"request_key": trial.key, "case_id": trial.case_id}
-                record |= {name: getattr(tab, name) for name in tab.__slots__}
-                keep(record | {"asked_at": clock.now()})
+                keep(record | {"latency_ms": tab.latency_ms, "asked_at": clock.now()})
                 progress.advance()
 
         async def work(is_first: bool) -> None:
@@ -107,12 +118,14 @@ class Asking:
                 await caller.after_first_call()
             while not caller.stopped and (trial := next(trials, None)):
                 await ask(trial)
+                if caller.has_unpriced_calls and (note := next(unlimited, None)):
+                    progress.note(note)
 
         async with AsyncExitStack() as stack:
             caller = await connect(candidate, self.usual_cost)
             user = await connect(simulated, 0.0) if simulated else None
             threads = anyio.CapacityLimiter(2 * candidate.concurrency)
-            stage = Stage(suite, candidate, caller, user, keep, threads)
+            stage = Stage(suite, candidate, caller, user, threads)
             workers = [asyncio.create_task(work(n == 0)) for n in range(candidate.concurrency)]
             try:
                 await asyncio.gather(*workers)

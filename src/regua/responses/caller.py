@@ -10,11 +10,13 @@ from typing import Any
 
 from regua.candidates.base import (
     Answer,
+    CallError,
     LiveCandidate,
     RefusedError,
     Send,
     TransientError,
 )
+from regua.responses.bills import FREE, Charge, Ledger
 from regua.responses.board import StoppedError
 from regua.responses.estimate import Estimator
 from regua.responses.limits import Limiter
@@ -31,19 +33,24 @@ class Tab:
     """What one trial has used."""
 
     calls: int = 0
-    charged_usd: float = 0.0
     latency_ms: float | None = None
 
 
 class Caller:
-    def __init__(self, candidate: LiveCandidate, send: Send, limiter: Limiter) -> None:
-        self._candidate, self._send, self._limiter = candidate, send, limiter
+    """Sends requests to one candidate or helper model, and accounts for each of them."""
+
+    def __init__(
+        self, candidate: LiveCandidate, send: Send, limiter: Limiter, ledger: Ledger
+    ) -> None:
+        self._candidate, self._send, self._limiter, self._ledger = candidate, send, limiter, ledger
         self._estimator = Estimator(candidate)
         self._queue = asyncio.Lock()
         self._failures = 0
         self._has_answered = False
         self._heard_back = asyncio.Event()
         self.stopped: str | None = None
+        self.has_unpriced_calls = False
+        """Whether a request may have been billed, and counted for nothing."""
 
     async def after_first_call(self) -> None:
         """Lets one call go ahead alone, so that a wrong key costs one request and not a burst."""
@@ -66,8 +73,7 @@ class Caller:
                 if error.certain or not self._has_answered:
                     self.stopped = error.advice
                 raise
-            except TransientError as error:
-                self._pause(error.retry_after)
+            except TransientError:
                 if self.stopped or retries >= self._candidate.retries:
                     self._count_failure()
                     raise
@@ -81,21 +87,36 @@ class Caller:
                 self._heard_back.set()
 
     async def attempt(self, request: Any, tab: Tab) -> Answer:
-        estimate = self._estimator.cost(request) or 0.0
-        await self._wait_for_turn(estimate)
+        estimate = self._estimator.cost(request)
+        await self._wait_for_turn(estimate or 0.0)
         tab.calls += 1
-        cost, began = None, time.perf_counter()
+        settle = self._ledger.open(self._limiter.payee, self._presumed(estimate))
+        charge, pause, began = None, None, time.perf_counter()
         try:
             async with asyncio.timeout(self._candidate.timeout):
                 answer = await self._send(request)
-            cost = estimate if answer.cost_usd is None else answer.cost_usd
-            tab.charged_usd += cost
+            is_presumed = answer.cost_usd is None
+            usd = self._limiter.presumed(estimate) if is_presumed else answer.cost_usd
+            charge = Charge(usd, is_presumed, is_answered=True)
             return answer
         except TimeoutError:
             raise TransientError(f"timed out after {self._candidate.timeout:g} s") from None
+        except CallError as error:
+            if error.cost_usd is not None:
+                charge = Charge(error.cost_usd)
+            elif not error.may_be_billed:
+                charge = FREE
+            pause = self._pause(error)
+            raise
         finally:
             tab.latency_ms = (time.perf_counter() - began) * 1000
-            self._limiter.settle(cost)
+            charge = charge or self._presumed(estimate)  # Also when it was cancelled.
+            self.has_unpriced_calls |= charge.usd is None
+            self._limiter.settle(estimate or 0.0, charge, pause)
+            settle(charge)
+
+    def _presumed(self, estimate: float | None) -> Charge:
+        return Charge(self._limiter.presumed(estimate), is_presumed=True)
 
     async def _wait_for_turn(self, estimate: float) -> None:
         async with self._queue:
@@ -105,12 +126,13 @@ class Caller:
                 await asyncio.sleep(min(wait, 1))
         raise StoppedError(self.stopped)
 
-    def _pause(self, retry_after: float | None) -> None:
+    def _pause(self, error: CallError) -> float | None:
         """Retry-After speaks to the client, not to one request, so every call waits."""
+        retry_after = error.retry_after if isinstance(error, TransientError) else None
         if retry_after and retry_after > MAX_RETRY_AFTER:
             self.stopped = f"the server asked us to wait {retry_after:,.0f} s. Run again after that"
-        elif retry_after:
-            self._limiter.pause(retry_after)
+            return None
+        return retry_after
 
     def _count_failure(self) -> None:
         self._failures += 1

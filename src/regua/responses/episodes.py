@@ -10,7 +10,6 @@ from typing import Any
 
 import anyio
 
-from regua import clock
 from regua.agents.users import END, ScriptedUser, SimulatedUser
 from regua.agents.world import Hands, OutOfStepsError, World, tool_message
 from regua.candidates.base import Answer, CallError, Case, LiveCandidate, Turn
@@ -38,8 +37,6 @@ class Stage:
     candidate: LiveCandidate
     agent: Caller
     user: Caller | None
-    bill: Callable[[dict[str, Any]], None]
-    """Each call is billed as it lands, so that a trial that is killed still counts."""
     threads: anyio.CapacityLimiter
 
     async def play(self, case: Case, tab: Tab) -> Answer:
@@ -140,9 +137,7 @@ class _Episode:
     async def _user_says(self, user: SimulatedUser) -> str | None:
         assert self._stage.user
         try:
-            answer = await self._billed(
-                self._stage.user.call, user.next_request(self._case, self._spoken), Tab()
-            )
+            answer = await self._stage.user.call(user.next_request(self._case, self._spoken), Tab())
         except (CallError, StoppedError) as error:
             if stopped := self._stage.user.stopped:
                 self._stage.agent.stopped = f"its simulated user stopped: {stopped}"
@@ -200,23 +195,10 @@ class _Episode:
 
     async def _step(self, send: Callable[[Any, Tab], Awaitable[Answer]], turn: Turn) -> Answer:
         tab = Tab()
-        self._answers.append(await self._billed(send, turn, tab))
+        self._answers.append(await send(turn, tab))
         # Time spent waiting for a rate limit or a retry is ours, not the agent's.
         self._tab.latency_ms = (self._tab.latency_ms or 0) + (tab.latency_ms or 0)
         return self._answers[-1]
-
-    async def _billed(
-        self, send: Callable[[Any, Tab], Awaitable[Answer]], request: Any, tab: Tab
-    ) -> Answer:
-        cost: dict[str, Any] = {"error": "no answer"}
-        try:
-            answer = await send(request, tab)
-            cost = {"cost_usd": answer.cost_usd}
-            return answer
-        finally:
-            if tab.calls:
-                used = {"calls": tab.calls, "charged_usd": tab.charged_usd}
-                self._stage.bill(cost | used | {"asked_at": clock.now()})
 
     def _check_spending(self) -> None:
         if (self._tab.latency_ms or 0) > self._limits.seconds * 1000:

@@ -1,15 +1,14 @@
 """Every paid call goes to a journal as it lands, and journals are then committed."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from regua.progress import Progress
+from regua.responses.bills import Bills
 from regua.store.journal import Journal, Record
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS, SPEND
@@ -54,28 +53,6 @@ def commit_journals(store: Store, suite: str, shard: str | None = None) -> None:
                 journal.delete()
 
 
-@dataclass
-class _Bill:
-    calls: int = 0
-    charged_usd: float = 0.0
-    paid_usd: float = 0.0
-    priced: int = 0
-    unpriced: int = 0
-
-    def add(self, record: Record) -> None:
-        self.calls += record["calls"]
-        self.charged_usd += record["charged_usd"]
-        if record.get("cost_usd") is not None:
-            self.paid_usd += record["cost_usd"]
-            self.priced += 1
-        elif record.get("error") is None:
-            self.unpriced += 1
-
-    def row(self) -> dict[str, Any]:
-        known = self.priced and not self.unpriced
-        return vars(self) | {"paid_usd": self.paid_usd if known else None}
-
-
 def _commit(
     store: Store, suite: str, journal: Journal, heldout: bool, transaction: Transaction
 ) -> None:
@@ -87,18 +64,17 @@ def _commit(
     if "header" not in first or "asked_at" not in second:
         return
     keys = first["header"] | {"day": date.fromisoformat(first["header"]["day"])}
-    bills: dict[date, _Bill] = defaultdict(_Bill)
+    bills = Bills()
     answers = transaction.writer(ANSWERS, suite, heldout=heldout, journal=journal.name, **keys)
     for number, record in enumerate(chain([second], records)):
         if "stopped" in record:
             answers.keys["stopped"] = record["stopped"]
             continue
         asked_at = datetime.fromisoformat(record["asked_at"])
-        if "request_key" in record:  # Else it is the bill for one step of a trial.
+        if "request_key" in record:  # Else it is the charge for a request.
             own = {"answer_id": f"{journal.name[:12]}-{number}", "asked_at": asked_at}
             answers.add(record | own)
         answers.keys["until"] = max(answers.keys.get("until", asked_at), asked_at)
-        if record["calls"]:
-            bills[asked_at.date()].add(record)
-    for day, bill in bills.items():
-        transaction.write(SPEND, suite, [bill.row()], paid_on=day, **keys)
+        bills.read(record)
+    for row, own_keys in bills.close():
+        transaction.write(SPEND, suite, [row], **own_keys, **keys)

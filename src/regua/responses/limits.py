@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from regua import clock
 from regua.candidates.base import LiveCandidate
+from regua.responses.bills import Charge
 from regua.responses.board import Board, Change, Spending, StoppedError, Traffic
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS, SPEND
@@ -30,8 +31,18 @@ def provider_of(model: LiveCandidate) -> str:
     return digest(model.address(), model.concurrency, model.rpm)
 
 
+def _highest_cost(store: Store, suite: str, payee: str) -> float | None:
+    """Of one request, on the last day on which one was paid for."""
+    costs = [
+        (file.keys["paid_on"], cost)
+        for file in store.select(SPEND, suite).files
+        if (cost := file.keys.get("highest_costs", {}).get(payee))
+    ]
+    return float(max(costs)[1]) if costs else None
+
+
 class Limiter:
-    """Admits a call only if the budget would hold with every call in flight at its dearest."""
+    """Admits a call only if the budget would hold with every call in flight at its highest cost."""
 
     def __init__(
         self, board: Board, store: Store, suite: Suite, model: LiveCandidate, usual_cost: float = 0
@@ -39,7 +50,11 @@ class Limiter:
         self._board, self._budget, self._model = board, suite.budget, model
         self._id, self._provider = uuid.uuid4().hex[:12], provider_of(model)
         self._spender = digest(store.location, suite.name)
-        self._dearest, self._is_measured, self._in_flight = usual_cost, False, 0
+        self.payee = digest(model.identity(), model.price and model.price.model_dump())
+        self._highest = _highest_cost(store, suite.name, self.payee) or usual_cost
+        self._is_measured = False
+        self._estimates: list[float] = []
+        """Of its calls in flight."""
         self._gap = 60 / model.rpm if model.rpm else 0.0
         self._stored, self._stored_on = spent_today(store, suite.name), clock.today()
         # The run before this one, as in a backfill, may have called a moment ago.
@@ -48,6 +63,10 @@ class Limiter:
         for file in last.files:
             since = clock.now() - datetime.fromisoformat(file.keys["until"])
             self._first_wait = self._gap - max(since.total_seconds(), 0)
+
+    @property
+    def _in_flight(self) -> int:
+        return len(self._estimates)
 
     def admit(self, estimate: float) -> float:
         """Zero, or how long to wait before asking again. Raises StoppedError if it never can."""
@@ -60,33 +79,34 @@ class Limiter:
             if wait <= 0:
                 spending.calls += 1
                 traffic.next_call = now + self._gap
-            self._post(spending, traffic, now, self._in_flight + (wait <= 0), estimate)
+            self._post(spending, traffic, now, self._estimates + [estimate] * (wait <= 0))
             traffic.in_flight.setdefault(self._id, (0, now + _GRACE_SECONDS))
             return max(wait, 0)
 
         wait = self._change(change)
-        self._in_flight += not wait
+        self._estimates += [estimate] * (not wait)
         self._first_wait = 0
         return wait
 
-    def settle(self, cost: float | None) -> None:
-        """None for a call that gave no answer."""
-        self._in_flight -= 1
-        if cost is not None:
-            self._dearest, self._is_measured = max(self._dearest, cost), True
+    def presumed(self, estimate: float | None) -> float | None:
+        """What a request counts for if it may have been billed and its cost is unknown."""
+        if (price := self._model.price) and price.is_flat:
+            return price.call or 0.0
+        return max(estimate or 0, self._highest) or estimate
+
+    def settle(self, estimate: float, charge: Charge, pause: float | None = None) -> None:
+        """Frees a call's slot. A pause begins in the same step, so that nobody slips in before."""
+        self._estimates.remove(estimate)
+        self._is_measured |= charge.is_answered
+        if not charge.is_presumed:
+            self._highest = max(self._highest, charge.usd or 0)
 
         def change(spending: Spending, traffic: Traffic, now: float) -> None:
-            spending.usd += cost or 0
-            self._post(spending, traffic, now, self._in_flight, 0)
+            spending.usd += charge.usd or 0
+            traffic.paused_until = max(traffic.paused_until, now + (pause or 0))
+            self._post(spending, traffic, now, self._estimates)
 
         with suppress(StoppedError):  # The answer is paid for. The next call will stop instead.
-            self._change(change)
-
-    def pause(self, seconds: float) -> None:
-        def change(_: Spending, traffic: Traffic, now: float) -> None:
-            traffic.paused_until = max(traffic.paused_until, now + seconds)
-
-        with suppress(StoppedError):
             self._change(change)
 
     def _change(self, change: Change[T]) -> T:
@@ -106,13 +126,11 @@ class Limiter:
             if until < now:
                 del traffic.in_flight[caller]
 
-    def _post(
-        self, spending: Spending, traffic: Traffic, now: float, calls: int, estimate: float
-    ) -> None:
-        if calls:
+    def _post(self, spending: Spending, traffic: Traffic, now: float, calls: list[float]) -> None:
+        if costs := [max(self._highest, estimate) for estimate in calls]:
             until = now + self._model.timeout + _GRACE_SECONDS
-            spending.reserved[self._id] = calls * max(self._dearest, estimate), until
-            traffic.in_flight[self._id] = calls, until
+            spending.reserved[self._id] = sum(costs), until
+            traffic.in_flight[self._id] = len(calls), until
         else:
             spending.reserved.pop(self._id, None)
             traffic.in_flight.pop(self._id, None)
@@ -131,7 +149,7 @@ class Limiter:
         if budget.usd is None:
             return False
         others = [usd for caller, (usd, _) in spending.reserved.items() if caller != self._id]
-        ours = (self._in_flight + 1) * max(self._dearest, estimate)
+        ours = sum(max(self._highest, each) for each in (*self._estimates, estimate))
         fits = not ours or spending.usd + sum(others) + ours <= budget.usd + _ROUNDING
         if not (fits or self._in_flight or others):
             raise _over(f"${budget.usd:g}")

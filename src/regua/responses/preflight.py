@@ -24,6 +24,8 @@ def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
             candidate.prepare()
             if isinstance(candidate, LiveCandidate):
                 _require_price(suite, candidate)
+                if not (candidate.may_report_cost or candidate.known_price()):
+                    notes += unpriced_warning(suite, name)
         if not candidate.is_versioned:
             notes.append(
                 f"{name} has no version, so every run asks it again and it cannot pass a gate. "
@@ -65,9 +67,22 @@ def prepare_helper(suite: Suite, role: str, model: LiveCandidate, judged: list[s
     ]
 
 
+def unpriced_warning(suite: Suite, name: str) -> list[str]:
+    """For a candidate that is not refused, since many an app or function costs nothing."""
+    warning = (
+        f"{name} has no price and reports no cost, so a limit in dollars cannot hold it. Give it "
+        "price: {call: …} (or price: 0 if it is free), report usage.cost_usd, or set budget.calls."
+    )
+    is_held = suite.budget and suite.budget.calls is not None and not suite.limits.usd
+    return [warning] if _limits_dollars(suite) and not is_held else []
+
+
+def _limits_dollars(suite: Suite) -> bool:
+    return bool(suite.limits.usd) or (suite.budget is not None and suite.budget.usd is not None)
+
+
 def _require_price(suite: Suite, called: LiveCandidate) -> None:
-    has_cap = suite.limits.usd or (suite.budget is not None and suite.budget.usd is not None)
-    if has_cap and called.needs_price and called.known_price() is None:
+    if _limits_dollars(suite) and called.needs_price and called.known_price() is None:
         raise InputError(
             "its model has no known price, so a budget in dollars cannot hold it. Give it "
             "price: {input: …, output: …} in dollars a million tokens, or price: 0."

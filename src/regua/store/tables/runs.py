@@ -54,8 +54,14 @@ SPEND = Table(
         Column("paid_on", "DATE", "The UTC day of the calls. Budgets count by this."),
         Column("purpose", "VARCHAR", "(answers); a check's name; or prefer, drafts or families."),
         Column("calls", "BIGINT", "Requests sent, retries included."),
-        Column("paid_usd", "DOUBLE", "NULL if the cost of any answer is unknown."),
-        # What counts against the budget: known costs, and an estimate where usage was missing.
+        Column("paid_usd", "DOUBLE", "Known costs. NULL if the cost of any answer is unknown."),
+        Column(
+            "presumed_calls",
+            "BIGINT",
+            "Requests that may have been billed and gave no cost, such as those that timed out.",
+        ),
+        Column("presumed_usd", "DOUBLE", "What those count for in the budget. Not in paid_usd."),
+        # What counts against the budget: known costs and presumed ones.
         Column("charged_usd", "DOUBLE"),
     ),
 )
