@@ -8,8 +8,13 @@ from contextvars import ContextVar
 visitor: ContextVar[str | None] = ContextVar("visitor", default=None)
 
 
+def given_name() -> str | None:
+    """None where only the login name says who this is."""
+    return visitor.get() or os.environ.get("REGUA_USER", "").strip() or None
+
+
 def who() -> str:
     try:
-        return visitor.get() or os.environ.get("REGUA_USER") or getpass.getuser()
+        return given_name() or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return f"uid {os.getuid()}"

@@ -68,3 +68,25 @@ def test_another_address_or_a_proxy_needs_a_good_token(lab, monkeypatch):
         assert f"needs a token. Set {TOKEN}" in lab.regua("view", *flags, expect=2).text
     monkeypatch.setenv(TOKEN, "short")
     assert "could be guessed" in lab.regua("view", expect=2).text
+
+
+def test_a_double_click_begins_one_sitting(lab, client):
+    # The second request of the first has no cookie yet, like that of another client.
+    for browser in (client, client_of(lab), client):
+        assert browser.post(HELDOUT, data={"action": "begin"}).status_code == 303
+        assert sentence(22) in browser.get(HELDOUT).text
+    assert stored(lab, HELDOUT_LOG, "action") == ["label"]
+
+
+def test_a_held_out_case_that_one_drops_and_another_keeps_is_disputed(lab, client, monkeypatch):
+    form = None
+    for name, said in (("ana", {"verdict": "fail"}), ("bob", {"verdict": "pass", "expected": "x"})):
+        monkeypatch.setenv("REGUA_USER", name)
+        page = client.post(HELDOUT, data={"action": "begin"}, follow_redirects=True)
+        form = form or form_of(page)
+        page = client.post(HELDOUT, data=form | said, follow_redirects=True)
+    assert "ana: drop · bob: keep" in words(page)
+    assert "ana: drop" not in words(client.get(REVIEW))
+    lab.build()
+    query = f"SELECT reason FROM awaiting_review WHERE case_id = '{form['case']}'"
+    assert lab.column(query, heldout=True) == ["its reviewers disagree"]

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from regua import clock
+from regua.cases.settled import open_settlement
 from regua.cases.sides import DEV, ledger
 from regua.errors import InputError
 from regua.feedback.stored import open_feedback
@@ -18,7 +19,8 @@ from regua.who import who
 
 def label(
     store: Store, suite: Suite, case_id: str, expected: str | None, failure_mode: str | None
-) -> None:
+) -> str | None:
+    """Records one reviewer's vote. Returns why the next version will lack it, if it will."""
     decision = {
         "expected": suite.redacted((expected or "").strip()) or None,
         "failure_mode": (failure_mode or "").strip() or None,
@@ -26,6 +28,16 @@ def label(
     if not any(decision.values()):
         raise InputError("A label needs --expected, --failure-mode or both.")
     _record(store, suite, LABELS, [case_id], decision)
+    with open_settlement(store, suite.name) as database:
+        query = "SELECT retired, disputed, expected, failure_mode FROM settled WHERE case_id = $1"
+        retired, disputed, *settled = database.execute(query, [case_id]).fetchall()[0]
+    if retired:
+        return "it is retired, and only regua dataset retire --undo brings it back"
+    if disputed:
+        return "its reviewers disagree, so it waits until a majority of them agrees"
+    if any(given not in (None, won) for given, won in zip(decision.values(), settled, strict=True)):
+        return "more of its reviewers said otherwise"
+    return None
 
 
 def retire(

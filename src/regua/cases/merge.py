@@ -1,24 +1,17 @@
-"""Merges duplicate rows into cases, and settles each one's label."""
+"""Merges duplicate rows into cases, and gives each one its label."""
 
 from datetime import date
 
 import pyarrow as pa
 
+from regua.cases.settled import read_settled
 from regua.feedback.stored import open_feedback
 from regua.store.store import Store
-from regua.store.tables.datasets import LABELS, RETIREMENTS, STANDING
 from regua.suite.model import Suite
 
-EARLIEST_ROWS = """
-    SELECT case_id, first_seen,
-           unnest(min({'input': input, 'context': context, 'metadata': metadata}))
-    FROM feedback JOIN (SELECT case_id, min(moment) AS first_seen FROM feedback GROUP BY case_id)
-        USING (case_id)
-    WHERE moment = first_seen GROUP BY case_id, first_seen"""
-
-_MERGE = f"""
-WITH earliest AS ({EARLIEST_ROWS}),
-tallies AS (
+_LABEL = """
+CREATE TABLE labelled AS
+WITH tallies AS (
     SELECT case_id, count(*) AS occurrences, max(day) AS last_day, bool_or(curated) AS curated,
            bool_and(draft) AS draft,
            min(origin) AS origin,  -- production, if any row is
@@ -36,7 +29,9 @@ votes AS (
     FROM said WHERE expected IS NOT NULL GROUP BY ALL
     UNION ALL
     SELECT case_id, 'upvoted', output, false, count(*)
-    FROM feedback WHERE $accept_upvoted AND rating = 'up' AND output IS NOT NULL GROUP BY ALL),
+    FROM feedback ANTI JOIN (SELECT case_id, unnest(failed_answers) AS output FROM settled)
+        USING (case_id, output)
+    WHERE $accept_upvoted AND rating = 'up' AND output IS NOT NULL GROUP BY ALL),
 voted AS (
     SELECT *, 2 * n <= sum(n) OVER (PARTITION BY case_id, label_source) AS tied
     FROM votes
@@ -45,25 +40,11 @@ modes AS (
     SELECT case_id, failure_mode FROM said WHERE failure_mode IS NOT NULL
     GROUP BY case_id, failure_mode
     QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY count(*) DESC, failure_mode) = 1),
--- A decision follows its case's text, so it outlives a change to the duplicate key.
-texts AS (
-    SELECT DISTINCT case_id, text_id FROM feedback
-    WHERE text_id IN (SELECT text_id FROM labels UNION SELECT text_id FROM retirements)),
-standing AS (FROM labels {STANDING}),
 reviewed AS (
-    SELECT case_id, arg_max(expected, decided_at) AS expected,
-           arg_max(failure_mode, decided_at) AS failure_mode
-    FROM (FROM standing UNION ALL BY NAME
-          SELECT standing.* REPLACE (texts.case_id AS case_id)
-          FROM standing JOIN texts USING (text_id))
-    GROUP BY case_id),
-withdrawn AS (
-    SELECT case_id, arg_max(retired, decided_at) AS retired
-    FROM (FROM retirements UNION ALL BY NAME
-          SELECT retirements.* REPLACE (texts.case_id AS case_id)
-          FROM retirements JOIN texts USING (text_id))
-    GROUP BY case_id)
-SELECT case_id, input, context, metadata, occurrences, last_day, origin, rating, source_ids, groups,
+    SELECT settled.* REPLACE (coalesce(
+        settled.expected, if(coalesce(tied, $needs_label), passed_answer, NULL)) AS expected)
+    FROM settled LEFT JOIN voted USING (case_id))
+SELECT case_id, occurrences, last_day, origin, rating, source_ids, groups,
        coalesce(reviewed.expected, if(tied, NULL, voted.expected)) AS expected,
        -- A reviewer types text. It is JSON where the sources' labels are, so checks read it alike.
        coalesce(if(reviewed.expected IS NULL, NOT tied AND expected_is_json,
@@ -72,15 +53,36 @@ SELECT case_id, input, context, metadata, occurrences, last_day, origin, rating,
                 false) AS expected_is_json,
        CASE WHEN reviewed.expected IS NOT NULL THEN 'reviewer' WHEN NOT tied THEN label_source END
            AS label_source,
-       coalesce(reviewed.expected IS NULL AND tied, false) AS disputed,
+       coalesce(reviewed.expected IS NULL AND tied, false) AS tied,
+       coalesce(disputed, false) AS disputed,
        coalesce(reviewed.failure_mode, modes.failure_mode) AS failure_mode,
-       if(curated OR reviewed.case_id IS NOT NULL, 'chosen', 'sampled') AS selection,
-       draft AND reviewed.case_id IS NULL AS is_draft,
+       if(curated OR is_reviewed, 'chosen', 'sampled') AS selection,
+       draft AND is_reviewed IS NOT true AS is_draft,
        coalesce(retired, false) AS retired
-FROM earliest JOIN tallies USING (case_id) LEFT JOIN voted USING (case_id)
-    LEFT JOIN modes USING (case_id) LEFT JOIN reviewed USING (case_id)
-    LEFT JOIN withdrawn USING (case_id)
-"""
+FROM tallies LEFT JOIN voted USING (case_id) LEFT JOIN modes USING (case_id)
+    LEFT JOIN reviewed USING (case_id)"""
+
+# A case is one real row: the earliest that has its label, or else the earliest. Ranking takes the
+# light columns alone, and the texts are compared only among rows of one rank.
+_MERGE = """
+WITH ranked AS NOT MATERIALIZED (
+    SELECT case_id, input, context, metadata, (
+        (feedback.expected = labelled.expected
+            OR label_source = 'upvoted' AND feedback.rating = 'up' AND output = labelled.expected)
+        IS NOT true, moment) AS place
+    FROM feedback JOIN labelled USING (case_id))
+FROM (SELECT case_id, unnest(min({'input': input, 'context': context, 'metadata': metadata}))
+      FROM ranked SEMI JOIN (SELECT case_id, min(place) AS place FROM ranked GROUP BY case_id)
+          USING (case_id, place)
+      GROUP BY case_id)
+JOIN labelled USING (case_id)"""
+
+EARLIEST_ROWS = """
+    SELECT case_id, first_seen,
+           unnest(min({'input': input, 'context': context, 'metadata': metadata}))
+    FROM feedback JOIN (SELECT case_id, min(moment) AS first_seen FROM feedback GROUP BY case_id)
+        USING (case_id)
+    WHERE moment = first_seen GROUP BY case_id, first_seen"""
 
 
 def count_cases(store: Store, suite: Suite, day: date) -> tuple[int, int]:
@@ -93,8 +95,7 @@ def count_cases(store: Store, suite: Suite, day: date) -> tuple[int, int]:
 
 def merge_cases(store: Store, suite: Suite, day: date) -> pa.Table:
     """One row for each distinct case seen up to this day's end, with today's decisions."""
-    decisions = {table.name: store.select(table, suite.name) for table in (LABELS, RETIREMENTS)}
-    with open_feedback(store, suite, day, **decisions) as database:
-        return database.sql(
-            _MERGE, params={"accept_upvoted": suite.accept_upvoted}
-        ).to_arrow_table()
+    rules = {"accept_upvoted": suite.accept_upvoted, "needs_label": "expected" in suite.required}
+    with open_feedback(store, suite, day, settled=read_settled(store, suite.name)) as database:
+        database.execute(_LABEL, rules)
+        return database.sql(_MERGE).to_arrow_table()

@@ -155,10 +155,13 @@ def label(
     failure_mode: Annotated[str | None, typer.Option(help="What goes wrong on it.")] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Give a case a reviewer's label, which wins over its sources' labels."""
+    """Give your label for a case. What reviewers settle on wins over its sources' labels."""
     from regua.cases import decisions
 
-    decisions.label(*open_suite(context, project, suite), case_id, expected, failure_mode)
+    store, loaded = open_suite(context, project, suite)
+    if obstacle := decisions.label(store, loaded, case_id, expected, failure_mode):
+        say(f"Recorded your label for {case_id}, but {obstacle}.")
+        return
     say(f"Labelled {case_id}. The next version has it: regua run {suite}")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
-from regua.cli.output import print_json, say
+from regua.cli.output import print_json, say, warn
 from regua.errors import InputError
 from regua.wording import count
 
@@ -53,12 +53,15 @@ def import_(
 
     store, loaded = open_suite(context, project, suite)
     imported = import_reviews(store, loaded, file)
+    signed = f"Signed as {imported.reviewer}. REGUA_USER names whoever filled in the workbook."
     if as_json:
-        print_json(vars(imported))
+        warn(signed, "dim")
+        print_json({name: getattr(imported, name) for name in ("recorded", "repeated", "blank")})
         return
     say(
         f"Recorded {count(imported.recorded, 'verdict')}; {imported.repeated:,} imported before, "
         f"{imported.blank:,} left blank."
     )
+    say(signed)
     if imported.recorded:
         say(f"The next version has them: regua run {suite}")

@@ -6,6 +6,7 @@ from typing import Any
 from regua.checks.base import Check, Labels, Trial
 from regua.errors import InputError
 from regua.feedback.keys import case_id
+from regua.feedback.keys import fold as fold_text
 from regua.files.reader import require_files
 from regua.files.rows import BadValueError, Columns, Reject, fold
 from regua.sources.ratings import read_rating
@@ -40,6 +41,7 @@ class Gathering:
     def __init__(self, store: Store, suite: Suite) -> None:
         self._suite, self.answers = suite, dict[str, Labelled]()
         self._cases: dict[str, Trial] = {}
+        self._spellings: dict[str, str] = {}
         if days := days_versions(store, suite.name):
             cases = StoredCases(store, suite, days[max(days)], "dev")
             for row in cases.rows("input", "context", "metadata", "expected", "expected_is_json"):
@@ -51,7 +53,7 @@ class Gathering:
         key = digest(case, trial.output, trial.transcript, trial.outcome)
         answer = self.answers.setdefault(key, Labelled(case, trial, place))
         if labeller:
-            answer.by_labeller[labeller] = is_good
+            answer.by_labeller[self._spellings.setdefault(fold_text(labeller), labeller)] = is_good
         else:
             answer.settled.append(is_good)
 

@@ -20,17 +20,16 @@ ANY_LOGGED, ANY_CANDIDATE = "production", "candidate"
 _CASES = """
     WITH known AS (
         FROM (FROM cases UNION ALL BY NAME FROM waiting)
-        SEMI JOIN wanted USING (case_id) WHERE input IS NOT NULL AND split = $split),
-    given AS (
-        SELECT case_id, arg_max(expected, decided_at) AS expected,
-               arg_max(failure_mode, decided_at) AS failure_mode
-        FROM labels GROUP BY case_id)
+        SEMI JOIN wanted USING (case_id) WHERE input IS NOT NULL AND split = $split)
     SELECT case_id, input, context, metadata, rating, reason AS waits_because,
-           coalesce(given.expected, known.expected) AS label,
-           coalesce(given.failure_mode, known.failure_mode) AS failure_mode,
+           -- A reviewer's label in the last version may since have been withdrawn or outvoted.
+           coalesce(settled.expected, if(label_source = 'reviewer', NULL, known.expected),
+                    passed_answer) AS label,
+           coalesce(is_reviewed OR label_source = 'reviewer', false) AS is_reviewed,
+           coalesce(settled.failure_mode, known.failure_mode) AS failure_mode,
            coalesce(expected_is_json, (SELECT bool_and(expected_is_json) FROM cases
                                        WHERE expected IS NOT NULL), false) AS takes_json
-    FROM wanted LEFT JOIN known USING (case_id) LEFT JOIN given USING (case_id)"""
+    FROM wanted LEFT JOIN known USING (case_id) LEFT JOIN settled USING (case_id)"""
 
 _LOGGED = """
     SELECT case_id, input, context, metadata, rating, output, transcript, text_id, expected,
@@ -64,6 +63,7 @@ class Item:
     """Whether the suite's labels are JSON values."""
     failure_mode: str | None
     waits_because: str | None
+    is_reviewed: bool = False
     text_id: str | None = None
     answer_ref: str = NO_ANSWER
     answered_by: str | None = None

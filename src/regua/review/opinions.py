@@ -2,33 +2,17 @@
 
 from dataclasses import dataclass
 
+from regua.cases.settled import decision_files
 from regua.review.memo import remembered
-from regua.review.tables import Row, decision_files, fetch, open_decisions, published
+from regua.review.tables import Row, fetch, open_decisions, published
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.suite.model import Suite
 
-# A dispute lasts until a strict majority holds the verdict, or the label that is in force.
-DISPUTES = """
-    WITH said AS (
-        SELECT case_id, answer_hash AS topic, answer_ref, decided_by, decided_at, verdict AS opinion
-        FROM reviews WHERE verdict IN ('pass', 'fail')
-        UNION ALL SELECT case_id, NULL, NULL, decided_by, decided_at, expected
-        FROM labels WHERE expected IS NOT NULL),
-    held AS (
-        SELECT *, min(decided_at) OVER (PARTITION BY case_id, topic, decided_by, opinion) AS since
-        FROM said QUALIFY decided_at = max(decided_at) OVER (
-            PARTITION BY case_id, topic, decided_by)),
-    backed AS (SELECT *, count(*) OVER (PARTITION BY case_id, topic, opinion) AS n FROM held)
-    SELECT case_id, topic IS NULL AS is_label, max(answer_ref) AS answer_ref, max(since) AS arose,
-           list({'reviewer': decided_by, 'opinion': opinion} ORDER BY decided_at) AS opinions
-    FROM backed ANTI JOIN retired USING (case_id) GROUP BY case_id, topic
-    HAVING 2 * if(topic IS NULL, arg_max(n, decided_at), max(n)) <= count(*)"""
-
 _MODES = """
-    SELECT failure_mode AS name, count(*) AS n FROM (
-        SELECT arg_max(failure_mode, decided_at) AS failure_mode FROM labels GROUP BY case_id)
+    SELECT failure_mode AS name, count(*) AS n FROM settled
     WHERE name IS NOT NULL GROUP BY name ORDER BY n DESC, name"""
+_DISPUTES = "FROM disputes ORDER BY arose DESC, about"
 
 
 @dataclass(frozen=True)
@@ -42,9 +26,14 @@ class Opinions:
 def read_opinions(store: Store, suite: Suite) -> Opinions:
     """Of the dev side."""
     cases = published(store, suite, heldout=False)["cases"]
-    files = [cases, *decision_files(store, suite).values()]
+    files = [cases, *decision_files(store, suite.name, False).values()]
     named = [check.failure_mode for check in suite.checks.values()]
     return remembered(("opinions", suite.name), files, named, lambda: _read(store, suite, cases))
+
+
+def heldout_disputes(store: Store, suite: Suite) -> list[Row]:
+    with open_decisions(store, suite, heldout=True) as database:
+        return fetch(database, _DISPUTES)
 
 
 def _read(store: Store, suite: Suite, cases: Selection) -> Opinions:
@@ -55,6 +44,6 @@ def _read(store: Store, suite: Suite, cases: Selection) -> Opinions:
         }
         known |= {check.failure_mode for check in suite.checks.values()}
         unused = sorted(known - {None, *modes})
-        disputes = fetch(database, f"{DISPUTES} ORDER BY arose DESC")
+        disputes = fetch(database, _DISPUTES)
         [(n_reviewed,)] = database.sql("SELECT count(DISTINCT case_id) FROM labels").fetchall()
     return Opinions(modes | dict.fromkeys(unused, 0), disputes, n_reviewed)

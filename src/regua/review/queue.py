@@ -8,8 +8,8 @@ import pyarrow as pa
 from regua import clock
 from regua.review.items import ANY_CANDIDATE, ANY_LOGGED, NO_ANSWER, Pick
 from regua.review.memo import remembered
-from regua.review.opinions import DISPUTES
 from regua.review.tables import (
+    ME,
     can_read_feedback,
     fetch,
     open_decisions,
@@ -56,26 +56,34 @@ _POOL = f"""
 _QUEUE = f"""
     CREATE TABLE queue AS
     WITH given AS (
-        SELECT case_id, min(decided_at) AS first_at, max(decided_at) AS last_at,
-               count(expected) > 0 AS has_label, count(failure_mode) > 0 AS has_mode
+        SELECT case_id, min(decided_at) AS first_at, max(decided_at) AS last_at
         FROM labels GROUP BY case_id),
+    known AS (
+        SELECT case_id, retired, failure_mode IS NOT NULL AS has_mode,
+               disputed OR coalesce(expected, passed_answer) IS NOT NULL AS has_label
+        FROM settled),
     mine AS (
-        SELECT case_id, max(decided_at) AS mine_at FROM labels WHERE decided_by = $me GROUP BY ALL),
-    disputes AS (
-        SELECT case_id, max(answer_ref) AS disputed_ref
-        FROM ({DISPUTES}) LEFT JOIN mine USING (case_id)
+        SELECT case_id, max(decided_at) AS mine_at
+        FROM (FROM labels UNION ALL BY NAME FROM reviews WHERE verdict = 'drop')
+        WHERE voter = {ME} GROUP BY case_id),
+    unheard AS (
+        SELECT case_id, coalesce(max(answer_ref) FILTER (about = 'case'),
+                                 max(answer_ref) FILTER (about = 'answer'), max(answer_ref))
+                   AS disputed_ref
+        FROM disputes LEFT JOIN mine USING (case_id)
         WHERE mine_at IS NULL OR mine_at < arose GROUP BY case_id),
     sorted AS (
         SELECT *, CASE
             WHEN $is_dev AND complained_at > coalesce(last_at, '-infinity') THEN 'complaint'
-            WHEN disputes.case_id IS NOT NULL THEN 'disputed'
+            WHEN unheard.case_id IS NOT NULL THEN 'disputed'
             WHEN reason = 'its labels are tied' AND has_label IS NOT true THEN 'disputed'
             WHEN reason = 'it has no expected' AND has_label IS NOT true
                 OR reason = 'it has no failure_mode' AND has_mode IS NOT true
                 OR reason = 'it is a draft' AND last_at IS NULL THEN 'unlabelled'
             WHEN mixed_ref IS NOT NULL AND last_at IS NULL THEN 'checks' END AS need
-        FROM pool ANTI JOIN retired USING (case_id) LEFT JOIN given USING (case_id)
-            LEFT JOIN disputes USING (case_id)),
+        FROM pool LEFT JOIN known USING (case_id) LEFT JOIN given USING (case_id)
+            LEFT JOIN unheard USING (case_id)
+        WHERE retired IS NOT true),
     -- Today's reviews keep their places in the draw, so that the sample comes to an end.
     drawn AS (
         SELECT case_id, last_at FROM sorted
@@ -91,7 +99,7 @@ _QUEUE = f"""
     WHERE (need IS NOT NULL OR case_id IN (SELECT case_id FROM drawn WHERE last_at IS NULL))
         AND case_id NOT IN (
             SELECT case_id FROM reviews
-            WHERE verdict = 'skip' AND decided_by = $me AND decided_at > $skipped)"""
+            WHERE verdict = 'skip' AND voter = {ME} AND decided_at > $skipped)"""
 
 
 @dataclass(frozen=True)

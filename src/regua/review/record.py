@@ -8,20 +8,23 @@ from regua import clock
 from regua.errors import InputError
 from regua.files.rows import fold
 from regua.review.items import Item, Pick
-from regua.review.tables import Row, fetch, open_decisions
+from regua.review.resent import changes, submission
+from regua.review.tables import ME, Row, fetch, open_decisions
 from regua.store.schema import Table
+from regua.store.settlement import folded
 from regua.store.store import Store
 from regua.store.tables.datasets import LABELS, RETIREMENTS
 from regua.store.tables.review import REVIEWS
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
-from regua.values import digest, storable
-from regua.who import who
+from regua.values import storable
+from regua.who import given_name, who
 
 VERDICTS = ("pass", "fail", "skip")
 MAX_CHARS = {"expected": 20_000, "failure_mode": 100, "note": 2_000}
 _OF_A_CASE = {"pass": "keep", "fail": "drop", "skip": "skip"}
 _MOST_FILES = 24
+_TIED = "its labels are tied"
 _NAMED = ("case_id", "text_id", "answered_by", "answer_ref", "answer_hash")
 _COPIED = ("input", "context", "metadata", "output", "transcript", "outcome")
 
@@ -55,31 +58,45 @@ def review_of(suite: Suite, item: Item, said: Said, sitting: str, modes: Iterabl
     # Retention spares only labelled cases, so a skip must not keep a copy of anyone's text.
     is_judged = verdict in ("pass", "fail")
     label = (texts["expected"] or item.label) if is_judged else None
+    wants_label = "expected" in suite.required or item.waits_because == _TIED
     shown = {name: getattr(item, name) for name in _NAMED + _COPIED * is_judged}
     return (shown | texts | _signature()) | {
         "verdict": verdict,
         "label": label,
         "label_is_json": item.is_json(label),
         "review_id": uuid.uuid4().hex,
-        "submission": digest(who(), sitting, item.case_id, item.answer_ref, astuple(said)),
+        "may_label": verdict == "pass" and bool((item.output or "").strip()) and wants_label,
+        "by_login": not given_name(),
+        "sitting": sitting,
+        "said": astuple(said),
+        "submission": submission(who(), sitting, item.case_id, item.answer_ref, astuple(said)),
     }
 
 
 def needs_label(suite: Suite, item: Item) -> bool:
-    is_tied = item.waits_because == "its labels are tied"
-    return not item.label and (is_tied or "expected" in suite.required)
+    return not item.label and (item.waits_because == _TIED or "expected" in suite.required)
 
 
-def record(store: Store, suite: Suite, reviews: Sequence[Row], *, heldout: bool = False) -> int:
-    """Stores all of them or none, and returns how many were new."""
+def record(
+    store: Store,
+    suite: Suite,
+    reviews: Sequence[Row],
+    *,
+    heldout: bool = False,
+    is_import: bool = False,
+) -> tuple[int, str]:
+    """Stores all of them or none. Returns how many were new, and the name that they are under."""
 
-    def work(transaction: Transaction) -> int:
+    def work(transaction: Transaction) -> tuple[int, str]:
         transaction.depends_on(suite.name, REVIEWS)
+        query = "FROM reviews WHERE case_id IN $cases OR sitting IN $sittings ORDER BY decided_at"
+        cases, sittings = (["", *{row[key] for row in reviews}] for key in ("case_id", "sitting"))
         with open_decisions(store, suite, heldout=heldout) as database:
-            seen = {row["submission"] for row in fetch(database, "SELECT submission FROM reviews")}
-        new = list({r["submission"]: r for r in reviews if r["submission"] not in seen}.values())
+            stored = fetch(database, query, cases=cases, sittings=sittings)
+            [me] = fetch(database, f"SELECT {ME} AS voter", me=who())
+        new, reviewer = changes(stored, reviews, me["voter"], is_import=is_import)
         _append(store, transaction, suite, new, heldout)
-        return len(new)
+        return len(new), reviewer
 
     return store.update(work)
 
@@ -96,7 +113,8 @@ def undo(store: Store, suite: Suite, review_id: str, *, heldout: bool = False) -
         transaction.depends_on(suite.name, REVIEWS)
         if not (review := _own(store, suite, heldout, review_id)):
             raise InputError("That review is not yours, or was undone already.")
-        same = {name: review[name] for name in ("case_id", "text_id", "review_id", "verdict")}
+        same = {name: review[name] for name in ("text_id", "review_id", "verdict")}
+        same |= {"case_id": review["decided_on"]}
         _append(store, transaction, suite, [same | _signature() | {"undone": True}], heldout)
         return review
 
@@ -107,7 +125,8 @@ def as_given(
     store: Store, suite: Suite, review_id: str, *, heldout: bool = False
 ) -> tuple[Pick, Said] | None:
     """One of this reviewer's reviews, undone or not, so that they can correct it."""
-    query = "FROM reviews WHERE review_id = $id AND decided_by = $me AND undone IS NULL"
+    query = f"""FROM reviews
+                WHERE review_id = $id AND {folded("decided_by")} = {ME} AND undone IS NULL"""
     with store.sql(reviews=store.select(REVIEWS, suite.name, heldout=heldout)) as database:
         for row in fetch(database, query, id=review_id, me=who()):
             texts = {name: row[name] or "" for name in MAX_CHARS}
@@ -120,7 +139,7 @@ def _signature() -> Row:
 
 
 def _own(store: Store, suite: Suite, heldout: bool, review_id: str | None) -> Row | None:
-    query = """FROM reviews WHERE decided_by = $me AND review_id = coalesce($id, review_id)
+    query = f"""FROM reviews WHERE voter = {ME} AND review_id = coalesce($id, review_id)
                ORDER BY decided_at DESC LIMIT 1"""
     with open_decisions(store, suite, heldout=heldout) as database:
         return next(iter(fetch(database, query, me=who(), id=review_id)), None)
@@ -134,7 +153,12 @@ def _cleaned(suite: Suite, name: str, text: str) -> str | None:
 
 
 def _settle(suite: Suite, item: Item, verdict: str, texts: Row) -> None:
-    """A reviewed case has to be able to enter the next version."""
+    """A case's first review has to let it enter the next version.
+
+    A later one may take a label away, and the case then waits for another.
+    """
+    if item.is_reviewed:
+        return
     if needs_label(suite, item) and not texts["expected"]:
         if verdict != "pass" or not (item.output or "").strip():
             raise InputError("This case has no label yet. Write what was expected.")

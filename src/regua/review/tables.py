@@ -7,25 +7,30 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from regua.cases.settled import decision_files
 from regua.cases.sides import ledger
 from regua.feedback.stored import open_feedback
 from regua.results.finished import Finished, current_runs, read_finished
 from regua.review.memo import remembered
 from regua.store.selection import Selection
+from regua.store.settlement import folded, settle
 from regua.store.store import Store
-from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, RETIREMENTS, SIDES, STANDING
+from regua.store.tables.datasets import AWAITING_REVIEW, CASES, SIDES
 from regua.store.tables.feedback import FEEDBACK_TEXT
-from regua.store.tables.review import REVIEWS
 from regua.suite.model import Suite
 from regua.versions.published import days_versions
 
 Row = dict[str, Any]
 
+ME = folded("$me")
+"""SQL for the `voter` of the reviewer whose name is the parameter `me`."""
+
 _DECISIONS = {
-    "labels": f"FROM labels {STANDING}",
-    "reviews": f"""SELECT case_id, text_id, decided_by, decided_at, verdict, review_id, submission,
-                          answer_ref, answer_hash FROM reviews {STANDING}""",
-    "retired": "SELECT case_id FROM retirements GROUP BY ALL HAVING arg_max(retired, decided_at)",
+    "labels": "FROM labels",
+    "reviews": """SELECT * EXCLUDE (input, context, metadata, label, output, transcript, outcome)
+                  FROM reviews""",
+    "settled": "FROM settled",
+    "disputes": "FROM disputes",
 }
 
 
@@ -46,19 +51,15 @@ def published(store: Store, suite: Suite, *, heldout: bool) -> dict[str, Selecti
     }
 
 
-def decision_files(store: Store, suite: Suite, *, heldout: bool = False) -> dict[str, Selection]:
-    tables = (LABELS, REVIEWS, RETIREMENTS)
-    return {table.name: store.select(table, suite.name, heldout=heldout) for table in tables}
-
-
 def open_decisions(
     store: Store, suite: Suite, *, heldout: bool = False, **others: Selection | pa.Table
 ) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
-    """A database whose `labels` and `reviews` leave out what was undone, with `retired` cases."""
-    files = decision_files(store, suite, heldout=heldout)
+    """A database with the `labels` and `reviews` that stand, `settled` cases and `disputes`."""
+    files = decision_files(store, suite.name, heldout)
 
     def read() -> dict[str, pa.Table]:
         with store.sql(**files) as database:
+            settle(database)
             return {name: database.sql(sql).to_arrow_table() for name, sql in _DECISIONS.items()}
 
     decided = remembered(("decisions", suite.name, heldout), files.values(), None, read)

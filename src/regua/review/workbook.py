@@ -49,6 +49,8 @@ class Recorded:
     repeated: int
     """Rows that an earlier import recorded."""
     blank: int
+    reviewer: str
+    """The name that the verdicts are signed with."""
 
 
 def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> int:
@@ -107,8 +109,8 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
         lines = [f"{path}:{place}: {problems[place]}" for place in sorted(problems)]
         more = [f"… and {len(lines) - _PROBLEMS_SHOWN:,} more."] * (len(lines) > _PROBLEMS_SHOWN)
         raise InputError("\n".join([*lines[:_PROBLEMS_SHOWN], *more, "Nothing was imported."]))
-    recorded = record(store, suite, reviews)
-    return Recorded(recorded, len(reviews) - recorded, len(rows) - len(filled))
+    recorded, reviewer = record(store, suite, reviews, is_import=True)
+    return Recorded(recorded, len(reviews) - recorded, len(rows) - len(filled), reviewer)
 
 
 class _Columns(Columns):

@@ -7,6 +7,7 @@ from functools import cached_property
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.selection import Selection, quoted
+from regua.store.settlement import SETTLED_LABELS, STORED, settlement_query
 from regua.store.tables import datasets, decisions, feedback, review, runs
 
 
@@ -63,6 +64,8 @@ class View:
     files: Callable[[Visible, Table], Selection] = Visible.all
     query: str = "FROM {rows}"
     heldout_only: bool = False
+    settlement: str | None = None
+    """The step of settling reviews that it shows, in place of a query."""
 
     def statements(self, visible: Visible) -> Iterator[str]:
         columns = ", ".join(
@@ -71,11 +74,16 @@ class View:
             else f'"{column.name}"'
             for column in self.table.shown
         )
-        rows = self.query.format(rows=self.files(visible, self.table).sql(in_place=True))
-        yield f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({rows})"
+        yield f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({self._rows(visible)})"
         yield f"COMMENT ON VIEW {self.name} IS {quoted(self.comment)}"
         for column in self.table.shown:
             yield f'COMMENT ON COLUMN {self.name}."{column.name}" IS {quoted(column.comment)}'
+
+    def _rows(self, visible: Visible) -> str:
+        if self.settlement:
+            stored = {name: visible.all(table).sql(in_place=True) for name, table in STORED.items()}
+            return settlement_query(self.settlement, stored)
+        return self.query.format(rows=self.files(visible, self.table).sql(in_place=True))
 
 
 # A version's counts are those of its first publication, and repeats arrive without changing it.
@@ -167,16 +175,33 @@ VIEWS = [
     View(
         "labels",
         datasets.LABELS,
-        "One row is a reviewer's label that was not undone. A case's latest counts.",
-        query="FROM {rows} " + datasets.STANDING,
+        "One row is a reviewer's label that was not undone. See settled_labels for what counts.",
+        settlement="labels",
+    ),
+    View(
+        "settled_labels",
+        SETTLED_LABELS,
+        "One row is a reviewed or retired case, with what its reviewers have settled on.",
+        settlement="settled",
     ),
     View(
         "reviews",
         review.REVIEWS,
         "One row is a reviewer's latest verdict on an answer, or on a case that has none.",
-        query="FROM (FROM {rows} " + f"{datasets.STANDING}) {review.LATEST_VERDICT}",
+        settlement="latest_verdicts",
     ),
-    View("retirements", datasets.RETIREMENTS, "One row is a case being retired or brought back."),
+    View(
+        "retirements",
+        datasets.RETIREMENTS,
+        "One row is a case being retired or brought back. See settled_labels for what counts.",
+        settlement="retirements",
+    ),
+    View(
+        "successors",
+        datasets.SUCCESSORS,
+        "One row is a case whose id has changed, with the id that it has today.",
+        query="SELECT DISTINCT suite, case_id, successor FROM {rows} WHERE successor <> case_id",
+    ),
     *(
         View(
             table.name,

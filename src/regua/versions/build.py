@@ -30,7 +30,8 @@ _PLACE = ["split", "family_id", "selection", "label_source"]
 _SORT_OUT = """
     CREATE TABLE sorted AS
     SELECT *, CASE
-        WHEN disputed THEN 'its labels are tied'
+        WHEN disputed THEN 'its reviewers disagree'
+        WHEN tied THEN 'its labels are tied'
         WHEN is_draft THEN 'it is a draft'
         WHEN lacks_state THEN 'it has no starting state'
         WHEN 'expected' IN $required AND expected IS NULL THEN 'it has no expected'

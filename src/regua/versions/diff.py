@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from regua.cases.settled import open_settlement
 from regua.store.store import Store
-from regua.store.tables.datasets import CASES, RETIREMENTS
+from regua.store.tables.datasets import CASES
 
 CHANGES = ("added", "retired", "dropped", "relabelled", "edited")
 
@@ -19,7 +20,8 @@ _DIFF = """
         new.expected AS new_expected, if(new.case_id IS NULL, reason, NULL) AS reason
     FROM old FULL JOIN new USING (case_id) LEFT JOIN (
         SELECT case_id, arg_max(reason, decided_at) AS reason
-        FROM retirements WHERE retired GROUP BY case_id) USING (case_id)
+        FROM retirements SEMI JOIN (FROM settled WHERE retired) USING (case_id)
+        WHERE retired GROUP BY case_id) USING (case_id)
     WHERE (old.case_hash, old.family_id, old.selection, old.label_source)
         IS DISTINCT FROM (new.case_hash, new.family_id, new.selection, new.label_source)
     ORDER BY change, case_id"""
@@ -38,10 +40,12 @@ class Diff:
 
 def diff_versions(store: Store, suite: str, old: str, new: str, *, heldout: bool) -> Diff:
     """`dropped` cases left for a reason other than being retired: a limit, or a source's edit."""
-    with store.sql(
+    with open_settlement(
+        store,
+        suite,
+        heldout,
         old=store.select(CASES, suite, heldout=heldout, dataset_version=old),
         new=store.select(CASES, suite, heldout=heldout, dataset_version=new),
-        retirements=store.select(RETIREMENTS, suite, heldout=heldout),
     ) as database:
         cases = database.sql(_DIFF).to_arrow_table().to_pylist()
     return Diff(old, new, "heldout" if heldout else "dev", cases)

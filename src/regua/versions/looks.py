@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from regua import clock
 from regua.errors import InputError
@@ -21,6 +21,17 @@ def log_look(
 ) -> None:
     """Call it before the look. Rows that share a `look`, as one command's do, count once."""
     _log(store, suite.name, [suite], action, detail, reason, look)
+
+
+def log_look_once(
+    store: Store, suite: Suite, action: str, detail: str, reason: str | None, since: datetime
+) -> None:
+    """Logs nothing if this person has had the same look since then, as after a double click."""
+    with store.lock(f"beginning-{suite.name}"):
+        for row in store.select(HELDOUT_LOG, suite.name).rows():
+            if (row["who"], row["action"]) == (who(), action) and row["looked_at"] > since:
+                return
+        log_look(store, suite, action, detail, reason)
 
 
 def log_query(store: Store, suites: Sequence[Suite], query: str, reason: str | None) -> None:

@@ -62,7 +62,8 @@ def _write(store: Store, transaction: Transaction, suite: str, dataset: Dataset)
         row = counts | {"published_at": now}
         transaction.write(DATASETS, suite, [row], day=day, dataset_version=version)
     waiting = dataset.awaiting_review
-    stamp = digest(waiting.select(["case_id", "occurrences", "rating", "reason"]).to_pydict())
+    shown = ["case_id", "occurrences", "rating", "reason", "expected", "failure_mode"]
+    stamp = digest(waiting.select(shown).to_pydict())
     is_last_day = day >= max(published, default=day)
     if is_last_day and not store.select(AWAITING_REVIEW, suite, day=day, stamp=stamp):
         transaction.supersede(store.select(AWAITING_REVIEW, suite))

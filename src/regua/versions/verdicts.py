@@ -3,15 +3,29 @@
 from dataclasses import dataclass
 from typing import Any
 
+from regua.cases.settled import open_settlement
 from regua.checks.base import Trial
 from regua.store.store import Store
-from regua.store.tables.datasets import STANDING
-from regua.store.tables.review import LATEST_VERDICT, REVIEWS
 from regua.suite.model import Suite
 from regua.values import as_input, as_structure, from_json
+from regua.versions.published import case_files, days_versions
 
-_VERDICTS = f"""
-    FROM (FROM (FROM reviews {STANDING}) {LATEST_VERDICT})
+# A verdict's copy of the label holds, unless that was a reviewer's and no longer counts.
+_VERDICTS = """
+    WITH present AS (
+        SELECT case_id, coalesce(settled.expected, if(
+                   label_source <> 'reviewer' OR cases.expected = passed_answer,
+                   cases.expected, NULL)) AS label, expected_is_json
+        FROM settled LEFT JOIN cases USING (case_id)),
+    void AS (
+        SELECT DISTINCT case_id, labels.expected AS label, present.label AS successor,
+               coalesce(expected_is_json AND json_valid(present.label), false) AS is_json
+        FROM (FROM labels UNION ALL BY NAME FROM stored_labels) labels JOIN present USING (case_id)
+        WHERE labels.expected IS DISTINCT FROM present.label)
+    SELECT latest_verdicts.* REPLACE (
+        if(void.label IS NULL, latest_verdicts.label, successor) AS label,
+        coalesce(is_json, label_is_json) AS label_is_json)
+    FROM latest_verdicts LEFT JOIN void USING (case_id, label)
     WHERE verdict IN ('pass', 'fail') AND input IS NOT NULL ORDER BY decided_at, case_id"""
 
 
@@ -26,7 +40,9 @@ class HumanVerdict:
 
 def human_verdicts(store: Store, suite: Suite) -> list[HumanVerdict]:
     """Each reviewer's latest verdict on each dev answer, oldest first. Purged ones are left out."""
-    with store.sql(reviews=store.select(REVIEWS, suite.name, heldout=False)) as database:
+    days = days_versions(store, suite.name)
+    cases = case_files(store, suite.name, days[max(days)] if days else "", "dev")
+    with open_settlement(store, suite.name, False, cases=cases) as database:
         rows = database.sql(_VERDICTS).to_arrow_table().to_pylist()
     return [
         HumanVerdict(

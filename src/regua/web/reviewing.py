@@ -1,7 +1,7 @@
 """The review queue's routes, and those of the held-out labelling mode."""
 
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from flask import Blueprint, abort, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -10,17 +10,19 @@ from regua import clock
 from regua.errors import InputError
 from regua.review import record
 from regua.review.items import ANY_LOGGED, Pick, load_items
-from regua.review.opinions import read_opinions
+from regua.review.opinions import heldout_disputes, read_opinions
 from regua.review.queue import GROUPS, read_queue
 from regua.review.record import MAX_CHARS, Said
 from regua.review.tables import can_read_feedback
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.versions.looks import log_look
+from regua.versions.looks import log_look_once
 from regua.web.site import opened, page, site
 from regua.who import who
 
 SITTING = timedelta(hours=2)
+# The second request of a double click leaves before the first has set its cookie.
+_DOUBLE_CLICK = timedelta(seconds=30)
 _MAX_REASON_CHARS = 500
 # An entry's text may have been erased since the queue was read.
 _SPARE_ENTRIES = 3
@@ -41,18 +43,20 @@ def heldout(name: str) -> ResponseReturnValue:
     if not can_read_feedback(store, suite):
         abort(403, "The user who runs this app cannot read the store's heldout folder.")
     if action == "end":
-        session.pop(key, None)
+        session[key] = clock.now().isoformat()
         return redirect(url_for(".review", name=name), 303)
-    if session.get(key, "") > clock.now().isoformat() and action != "begin":
+    ends = datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
+    if ends > clock.now():
+        if action == "begin":
+            return redirect(url_for(".heldout", name=name), 303)
         return _handle(store, suite, heldout=True)
     reason, error = request.form.get("reason", "").strip(), None
     if action == "begin":
         try:
             if len(reason) > _MAX_REASON_CHARS:
                 raise InputError(f"Cut the reason to {_MAX_REASON_CHARS} characters.")
-            log_look(
-                store, suite, "label", "cases awaiting a label", suite.redacted(reason) or None
-            )
+            since, why = max(ends, clock.now() - _DOUBLE_CLICK), suite.redacted(reason) or None
+            log_look_once(store, suite, "label", "cases awaiting a label", why, since)
         except InputError as refusal:
             error = str(refusal).replace("--reason", "a reason")
         else:
@@ -91,6 +95,7 @@ def _handle(store: Store, suite: Suite, *, heldout: bool) -> ResponseReturnValue
     item = next(iter(load_items(store, suite, picks, heldout=heldout).values()), None)
     if pick and not item and not error:
         abort(404, "There is no such case and answer to review here.")
+    opinions = read_opinions(store, suite)
     return page(
         "review.html",
         heldout=heldout,
@@ -100,7 +105,8 @@ def _handle(store: Store, suite: Suite, *, heldout: bool) -> ResponseReturnValue
         counts=queue.counts,
         groups=GROUPS,
         group=group,
-        opinions=read_opinions(store, suite),
+        opinions=opinions,
+        all_disputes=heldout_disputes(store, suite) if heldout else opinions.disputes,
         last=record.last_review(store, suite, heldout=heldout),
         said=said,
         error=error,

@@ -23,6 +23,17 @@ LINKS = Table("links", (SUITE, CASE_ID, Column("link", "VARCHAR")))
 ROW_LINK = "md5('row' || chr(10) || source || chr(10) || feedback_id)"
 GROUP_LINK = "md5('group' || chr(10) || group_id)"
 
+# The id that a case has today, where its key has changed. `text_id` is a text of that successor.
+SUCCESSORS = Table(
+    "successors",
+    (
+        SUITE,
+        CASE_ID,
+        Column("successor", "VARCHAR", "The id that took over its split and its reviews."),
+        Column("text_id", "VARCHAR"),
+    ),
+)
+
 _DECISION = (
     SUITE,
     CASE_ID,
@@ -76,7 +87,7 @@ CASES = Table(
         Column("rating", "VARCHAR", "The worst rating among its rows."),
         Column("occurrences", "BIGINT", "How many source rows merged into it."),
         Column("source_ids", "VARCHAR[]", "The `feedback_id` of its first 100 rows."),
-        Column("metadata", "JSON", "From its earliest row."),
+        Column("metadata", "JSON", "From the earliest row that has its label."),
         Column("checks", "JSON", "The checks that it carries for itself."),
         Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
     ),
@@ -90,8 +101,13 @@ AWAITING_REVIEW = Table(
         DAY,
         *CASES.pick("split", "case_id", "input", "context", "rating", "occurrences", "metadata"),
         Column("reason", "VARCHAR", "What a reviewer has to settle."),
+        # What it has so far, which a reviewer is shown.
+        Column("expected", "VARCHAR"),
+        Column("expected_is_json", "BOOLEAN"),
+        Column("label_source", "VARCHAR"),
+        Column("failure_mode", "VARCHAR"),
     ),
-    erased=dict.fromkeys(["input", "context", "metadata"]),
+    erased=dict.fromkeys(["input", "context", "metadata", "expected"]),
 )
 
 _COUNTS = (

@@ -27,11 +27,14 @@ REVIEWS = Table(
         Column("label_is_json", "BOOLEAN"),
         Column("transcript", "JSON"),
         Column("outcome", "JSON"),
+        # The form or the workbook, and the review that the same form or row gave before.
+        Column("sitting", "VARCHAR"),
+        Column("replaces", "VARCHAR"),
+        # Whether `decided_by` is only a login name.
+        Column("by_login", "BOOLEAN"),
+        # Whether this pass makes its answer the label, should the case be left without one.
+        Column("may_label", "BOOLEAN"),
     ),
     erased=dict.fromkeys(["input", "context", "metadata", "label", "expected", "note"])
     | dict.fromkeys(["output", "transcript", "outcome"]),
 )
-
-# Of the rows that stand, this keeps each reviewer's last word on each answer.
-LATEST_VERDICT = """WHERE verdict <> 'skip' QUALIFY row_number() OVER (
-    PARTITION BY suite, case_id, answer_hash, decided_by ORDER BY decided_at DESC) = 1"""
