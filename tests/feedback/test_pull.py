@@ -79,3 +79,64 @@ def test_an_export_that_failed_loses_nothing_and_an_ending_in_capitals_is_read(l
     lab.write("a.jsonl", b"")
     assert len(lab.cases()) == 3
     assert "a.jsonl of *.jsonl is now empty" in lab.notes.said[0]
+
+
+@pytest.mark.parametrize(
+    "checks",
+    [
+        {"type": "regex", "value": "(secret"},
+        {"type": "secret"},
+        {"use": "secret"},
+        {"secret": {"type": "equals"}},
+        {"type": "equals", "value": "{{ secret }}"},
+        {"type": "equals", "value": "a", "secret": 1},
+    ],
+)
+def test_a_reject_quotes_nothing_of_a_rows_checks(lab, checks):
+    source = {"file": "rows.jsonl", "curated": True, "max_rejects": 0.5}
+    lab.configure([*numbered(2), {"input": "hi", "checks": checks}], sources=[source]).pull()
+    assert lab.column("SELECT reason[:7] FROM rejects") == ["checks:"]
+    assert "secret" not in lab.stored_text()
+
+
+@pytest.mark.parametrize(("other", "month"), [("13/09/2026", 10), ("9/13/2026", 2)])
+def test_a_files_other_dates_settle_day_and_month(lab, other, month):
+    lab.configure([{"input": "a", "time": "02/10/2026"}, {"input": "b", "time": other}])
+    assert lab.pull().read == 2
+    assert set(lab.column("SELECT month(time) FROM feedback")) == {month, 9}
+
+
+@pytest.mark.parametrize("others", [[], ["13/09/2026", "09/13/2026"]])
+def test_dates_that_settle_nothing_stop_the_pull(lab, others):
+    lab.configure([{"input": "a", "time": time} for time in ["02/10/2026", *others]])
+    with pytest.raises(InputError, match=r"rows\.jsonl:1: 02/10/2026 could be day first"):
+        lab.pull()
+
+
+@pytest.mark.parametrize("totals", ["Total,,7", ",TOTAL:,7", "Total,2,7", "Grand total", ",,7"])
+def test_a_row_of_totals_is_a_reject_that_stops_nothing(lab, totals):
+    lab.write("a.csv", f"id,input,n\n1,total,3\n2,ho,4\n{totals}\n\n")
+    pulled = lab.configure(sources=[{"file": "a.csv"}]).pull()
+    assert ([row["input"] for row in pulled.texts.rows()], pulled.rejects) == (["total", "ho"], 1)
+
+
+def test_a_source_names_its_own_ratings(lab):
+    own = {"up": ["Solved it", 0], "down": "Yes"}
+    said = {"solved-it": "up", "0.0": "up", "yes": "down", "👎": "down"}
+    rows = [{"id": word, "input": "hi", "rating": word} for word in said]
+    lab.configure(rows, sources=[{"file": "rows.jsonl", "ratings": own}]).pull()
+    assert dict(lab.sql("SELECT feedback_id, rating FROM feedback")) == said
+    with pytest.raises(InputError, match="is both up and down"):
+        lab.configure(sources=[{"file": "rows.jsonl", "ratings": own | {"down": 0}}]).pull()
+
+
+def test_a_prompt_that_would_send_a_conversation_as_json_is_warned_of(lab):
+    prompts = {"quoted": "Help them.\n\n{{ input }}", "whole": "{{ input }}"}
+    prompts["picked"] = "Help them. {{ input[-1].content }}"
+    models = {name: {"model": "openai/m", "prompt": prompt} for name, prompt in prompts.items()}
+    lab.configure(numbered(1), candidates=models).pull()
+    assert lab.notes.said == []
+    lab.configure([{"input": [{"role": "user", "content": "hi"}]}]).pull()
+    [warning] = lab.notes.said
+    assert "the prompt of quoted sends" in warning
+    assert '- {role: user, content: "{{ input }}"}' in warning

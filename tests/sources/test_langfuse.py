@@ -130,3 +130,21 @@ def test_wrong_keys_are_not_retried(lab, langfuse, server):
     with pytest.raises(InputError, match="Check its keys"):
         lab.configure(sources=[langfuse.source | {"secret_key": "wrong"}]).pull()
     assert len(server.requests) == 1
+
+
+def test_only_scores_that_the_suite_reads_are_looked_up_and_in_batches(lab, langfuse, server):
+    for number in range(60):
+        langfuse.observe(f"t{number}", noon(20), sentence(number), environment="live")
+        langfuse.score(f"t{number}", noon(0), False)
+        langfuse.score(f"staged{number}", noon(0), False, environment="staging")
+        langfuse.score(f"toxic{number}", noon(0), 0.5, name="toxicity")
+    lab.configure(sources=[langfuse.source | {"environment": "live"}])
+    assert ratings(lab) == {f"t{number}": "down" for number in range(60)}
+    lookups = [json.loads(r.query["filter"]) for r in server.requests if "filter" in r.query]
+    assert [len(condition["value"]) for [condition] in lookups] == [50, 10]
+
+
+def test_a_server_without_the_routes_is_told_the_version(lab, langfuse, server):
+    server.reply = lambda request: Reply(status=404)
+    with pytest.raises(InputError, match="Langfuse v4 or later"):
+        lab.pull()

@@ -1,9 +1,13 @@
+import re
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from regua.errors import InputError
+from regua.sources.base import bounds
 from tests.support.lab import day, numbered, sentence
 
 QUERY = "SELECT id, at AS time, body AS Input, label AS expected FROM tickets"
@@ -85,6 +89,9 @@ def test_a_changed_query_reads_every_day_again(shop):
         ({"query": QUERY + " WHERE at >= :start"}, "use both bounds"),
         ({"sql": "sqlite:///gone.db"}, 'no database "gone.db"'),
         ({"sql": "shop.db"}, "not a SQLAlchemy URL"),
+        ({"sql": "bigquery://shop"}, "Install sqlalchemy-bigquery"),
+        ({"sql": "snowflake://shop"}, "Install snowflake-sqlalchemy"),
+        ({"sql": "mysql://127.0.0.1/shop"}, "Install mysqlclient"),
         ({"sql": "${SHOP_URL}"}, "SHOP_URL is not set"),
     ],
 )
@@ -93,3 +100,21 @@ def test_a_mistake_stops_the_pull_and_is_named(shop, changes, message):
     with pytest.raises(InputError, match=message):
         shop.configure(sources=[shop.settings["sources"][0] | changes]).pull()
     assert shop.store.is_empty
+
+
+@pytest.mark.parametrize(
+    ("zone", "separator", "window"),
+    [
+        ("America/Sao_Paulo", "T", WINDOW),
+        ("America/Sao_Paulo", " ", WINDOW),
+        ("Asia/Kolkata", "T", WINDOW),
+        ("Asia/Kolkata", "T", re.sub(r"(\bat|:\w+)", r"datetime(\1)", WINDOW)),
+    ],
+)
+def test_a_day_gets_exactly_its_rows_in_any_zone_and_spelling(shop, zone, separator, window):
+    first = bounds(day(10))[0]
+    moments = ((first + timedelta(minutes=30 * n)).astimezone(ZoneInfo(zone)) for n in range(144))
+    add(shop, *(moment.replace(tzinfo=None).isoformat(separator) for moment in moments))
+    source = {"sql": "sqlite:///shop.db", "query": QUERY + window, "timezone": zone}
+    assert shop.configure(sources=[source]).pull(day(9), day(9)).read == 48
+    assert sorted(shop.column("SELECT feedback_id::INT FROM feedback")) == list(range(48, 96))

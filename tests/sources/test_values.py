@@ -51,6 +51,8 @@ def test_an_unclear_time_is_never_guessed(value):
     [
         ("up", ["👍", "👍🏽", "Up", "YES", "sim", True, 1, "+1", "thumbs up", 1.0]),
         ("down", ["👎", "down", "No", "NÃO", "nao", False, -1, "−1"]),
+        ("up", ["👍 Yes", "Helpful 👍🏽", "liked", "Yes, helpful!", "✅", ":+1:", ":thumbsup:"]),
+        ("down", ["👎 No", "Not helpful", "not_useful", "disliked", "👎 Not helpful", "Não útil"]),
         ("escalated", ["Escalated", "escalation"]),
     ],
 )
@@ -65,3 +67,9 @@ def test_numbers_need_a_scale():
     for value, scale in [(0, None), (4, None), (6, Scale(min=1, max=5)), ("meh", None)]:
         with pytest.raises(BadValueError):
             read_rating(value, scale)
+
+
+@pytest.mark.parametrize("value", ["👍 No", "not bad", "no good", "good?", "-", "1/5", "not rated"])
+def test_a_rating_that_could_mean_either_is_not_guessed(value):
+    with pytest.raises(BadValueError, match="name it in ratings"):
+        read_rating(value, None)

@@ -32,11 +32,13 @@ class Langfuse:
             | fields
         )
 
-    def score(self, about, time, value, name="user_feedback", source="API", kind="trace"):
+    def score(self, about, time, value, name="user_feedback", source="API", kind="trace", **more):
         data_type = {bool: "BOOLEAN", str: "CATEGORICAL"}.get(type(value), "NUMERIC")
         self.scores.append(
             {"id": f"s{len(self.scores)}", "name": name, "source": source, "timestamp": time}
             | {"value": value, "dataType": data_type, "subject": {"kind": kind, "id": about}}
+            | {"environment": "default"}
+            | more
         )
 
     def reply(self, request):
@@ -54,13 +56,17 @@ class Langfuse:
             items = _between(
                 items, "timestamp", query.get("fromTimestamp"), query.get("toTimestamp")
             )
-            core = ["id", "name", "source", "timestamp", "value", "dataType"]
+            core = ["id", "name", "source", "timestamp", "value", "dataType", "environment"]
         else:
             return Reply(status=404)
         if (limit := int(query.get("limit", 50))) > most:
             return Reply(status=400)
         for key in query.keys() & {"traceId", "sessionId", "environment"}:
             items = [item for item in items if item.get(key) == query[key]]
+        for condition in json.loads(query.get("filter", "[]")):
+            if (condition["type"], condition["operator"]) != ("stringOptions", "any of"):
+                return Reply(status=400)
+            items = [item for item in items if item.get(condition["column"]) in condition["value"]]
         groups = query.get("fields", "basic").split(",")
         shown = core + [name for group in groups for name in _GROUPS.get(group, [])]
         first = int(base64.b64decode(query.get("cursor", "MA==")))

@@ -141,3 +141,71 @@ def test_unclear_arguments_are_not_guessed_at_and_a_json_answer_stays_whole():
     assert asked({"kwargs": {"user": "ana", "text": "hi"}}) == []
     for answer in ['{"queue": "bug"}', '{"answer": "2", "why": "sums"}', '{"role": "admin"}']:
         assert [message.text for message in answered(answer)] == [answer]
+
+
+def logged(said="Where is it?", reply=REPLY, **more):
+    messages = [{"role": "user", "content": said}]
+    return {"id": "x", "startTime": TIME, "messages": messages, "response": reply} | more
+
+
+def spans(asked, answered="In Recife."):
+    given = {"gen_ai.input.messages": asked, "gen_ai.output.messages": answered}
+    return otlp({key: json.dumps(value) for key, value in given.items()})
+
+
+def with_image(url):
+    parts = [{"type": "text", "text": "What?"}, {"type": "image_url", "image_url": {"url": url}}]
+    return [{"role": "user", "content": parts}]
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        (logged("Where... (litellm_truncated skipped 9 chars) ...?"), "MAX_STRING_LENGTH_PROMPT"),
+        (logged("redacted-by-litellm"), "input was hidden by LiteLLM's turn_off_message_logging"),
+        (logged(reply={"text": "redacted-by-litellm"}), "output was hidden"),
+        (otlp({"input.value": "__REDACTED__"}), "OPENINFERENCE_HIDE_INPUTS"),
+        (spans(with_image("__REDACTED__")), "an image or a file without its data"),
+    ],
+)
+def test_text_that_the_tool_hid_or_cut_is_a_reject_that_names_the_setting(lab, record, reason):
+    lab.write("rows.jsonl", [record])
+    with pytest.raises(InputError, match=reason):
+        rows(lab, "input", format="litellm" if "id" in record else "otel")
+
+
+def test_embeddings_and_health_checks_are_filtered(lab):
+    calls = [logged(id="a", call_type="aembedding"), logged(id="b", call_type="acompletion")]
+    calls += [logged(id="c", request_tags='["litellm-internal-health-check"]')]
+    lab.write("rows.jsonl", calls)
+    assert rows(lab, "feedback_id", format="litellm") == [("b",)]
+
+
+def langchain(name, text):
+    return {"lc": 1, "type": "constructor", "id": ["langchain", name], "kwargs": {"content": text}}
+
+
+CHOICES = [{"role": "assistant", "content": text} for text in ("In Recife.", "In Natal.")]
+GENERATIONS = [[{"text": "In Recife.", "message": langchain("AIMessage", "In Recife.")}, {}]]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        spans(CHAT, CHOICES),
+        spans({"messages": [[langchain("HumanMessage", "Where is it?")]]}, CHOICES[0]),
+        spans(CHAT, {"generations": GENERATIONS}),
+        spans(CHAT, langchain("AIMessageChunk", "In Recife.")),
+        spans([{"role": "user", "content": '[{"type": "text", "text": "Where is it?"}]'}]),
+    ],
+)
+def test_the_first_choice_and_langchains_messages_give_their_text(lab, record):
+    lab.write("rows.jsonl", [record])
+    assert rows(lab, "input, output", format="otel") == [("Where is it?", "In Recife.")]
+
+
+def test_an_image_stays_in_the_input_though_the_root_logged_only_the_words(lab):
+    chat = with_image("https://example.com/a.png")
+    call = otlp({"gen_ai.input.messages": json.dumps(chat)}, "B2", parentSpanId="a1")
+    lab.write("rows.jsonl", [otlp({"input.value": "What?"}), call])
+    assert rows(lab, "input", format="otel") == [(json.dumps(chat),)]

@@ -66,6 +66,8 @@ class RecordedCandidate(Candidate):
             columns = Columns(of_field, mapped | {"input"}, mapped, may_be_empty)
             has_answers = False
             for row in file.rows(columns, self.sheet):
+                if row.is_totals and isinstance(row, Reject):
+                    continue
                 if isinstance(row, Reject):
                     raise InputError(f"{file.name}:{row.place}: {row.reason}.")
                 if "input" in row.values:

@@ -6,9 +6,9 @@ from typing import Any
 
 from regua import clock
 from regua.errors import InputError
-from regua.feedback.rows import Reading, RowCleaner, read_again
+from regua.feedback.rows import BAD_CHECKS, Reading, RowCleaner, read_again
 from regua.files.rows import BadValueError, Columns, Reject
-from regua.files.times import AmbiguousDateError
+from regua.files.times import AmbiguousDateError, DateOrder, date_orders
 from regua.progress import Progress
 from regua.sources.base import Part, Source, Window
 from regua.store.schema import Table
@@ -45,6 +45,8 @@ class PartStore:
         self._known = {name for file in self._stored.files for name in file.keys["columns"]}
         erasures = list(self.store.select(ERASURES, self.suite.name).rows(["marks"]))
         self._erased = {mark for erasure in erasures for mark in erasure["marks"]}
+        # One moment for all parts: the order in which files are read says nothing of their age.
+        self._pulled_at = clock.now()
         self._read: dict[str, Columns] = {}
         self._n_read, self._rejects = 0, list[str]()
 
@@ -70,8 +72,7 @@ class PartStore:
             return
         self._read[part.name] = columns = self.source.columns()
         pulled = keys | {"pulled_on": clock.today()}
-        rows = self._text_writer(part.name, pulled | {"read": 0, "filtered": 0})
-        rejects = self._fill(rows, part, columns)
+        rows, rejects = self._fill(part, pulled, columns, self.source.dates)
         if part.stamp:
             self._check_rejects(part.name)
         rows.keys |= {"columns": [digest(name, length=6) for name in columns.names]}
@@ -110,29 +111,45 @@ class PartStore:
             lambda file: file.keys["source"] == self.source.label
         )
 
-    def _fill(self, writer: Writer, part: Part, columns: Columns) -> list[Reject]:
-        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased)
+    def _fill(
+        self, part: Part, keys: dict[str, Any], columns: Columns, order: DateOrder | None
+    ) -> tuple[Writer, list[Reject]]:
+        writer = self._text_writer(part.name, keys | {"read": 0, "filtered": 0})
+        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased, order)
         rejects: list[Reject] = []
-        pulled_at = clock.now()
+        orders, ambiguous = set[DateOrder](), ""
         for row in part.read(columns):
             writer.keys["read"] += 1
             if isinstance(row, Reject):
                 rejects.append(row)
                 continue
+            if row.is_totals:
+                rejects.append(Reject(row.place, "it is a row of totals", is_totals=True))
+                continue
+            orders |= date_orders(row.values.get("time"))
             try:
                 cleaned = cleaner.clean(row.values)
             except BadValueError as error:
                 rejects.append(Reject(row.place, str(error)))
             except AmbiguousDateError as error:
-                raise InputError(f"{part.name}:{row.place}: {error}") from None
+                ambiguous = ambiguous or f"{part.name}:{row.place}: {error}"
             else:
                 if cleaned is None:
                     writer.keys["filtered"] += 1
                 else:
-                    writer.add(cleaned | {"position": row.place, "first_pulled_at": pulled_at})
+                    writer.add(
+                        cleaned | {"position": row.place, "first_pulled_at": self._pulled_at}
+                    )
+        if ambiguous:
+            if len(orders) != 1:
+                raise InputError(ambiguous)
+            self.transaction.drop(writer)
+            return self._fill(part, keys, columns, orders.pop())
         self._n_read += writer.keys["read"]
-        self._rejects += [f"  {part.name}:{reject.place}: {reject.reason}" for reject in rejects]
-        return rejects
+        self._rejects += [
+            f"  {part.name}:{r.place}: {r.reason}" for r in rejects if not r.is_totals
+        ]
+        return writer, rejects
 
     def _check_rejects(self, name: str) -> None:
         if len(self._rejects) > self.source.max_rejects * self._n_read:
@@ -174,6 +191,14 @@ class PartStore:
         for row in self._files(self._table, part=part).rows():
             writer.add(read_again(self.suite, row))
         self._replace(part, writer.close())
+        # An earlier reader quoted a row's checks in its reject.
+        stored = self._files(REJECTS, part=part, reading=self.reading)
+        rejects = list(stored.rows(["location", "reason"]))
+        if quoting := [row for row in rejects if row["reason"].startswith("checks: ")]:
+            for row in quoting:
+                row["reason"] = BAD_CHECKS
+            self.transaction.supersede(stored)
+            self._write(REJECTS, part, rejects, reading=self.reading)
 
     def _replace(self, part: str, rows: Selection) -> None:
         self.transaction.supersede(self._files(self._table, part=part))

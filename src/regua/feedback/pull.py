@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from regua.feedback.conversations import conversation_warning, some_conversations
 from regua.feedback.parts import PartStore
 from regua.feedback.rows import Reading
 from regua.feedback.sessions import sessions_part
@@ -37,7 +38,10 @@ class Pull:
     filtered: int
     rejects: int
     in_window: pa.Table
-    """The kept rows of the days asked for, without their text."""
+    """The kept rows of the days asked for, without their text.
+
+    Where several inputs that came together share an id, each has its case's id added.
+    """
     texts: Selection
 
     def counts(self) -> dict[str, int]:
@@ -71,6 +75,8 @@ def pull(
         _set_aside_unnamed_sources(store, transaction, suite, progress)
         pulled = _count(store, transaction, suite, window, progress)
         validate(pulled)
+        if warning := conversation_warning(suite, some_conversations(store, pulled.texts)):
+            progress.note(warning)
         return pulled
 
     return store.update(work)
@@ -107,19 +113,23 @@ def _count(
         for table in (FEEDBACK_TEXT, FEEDBACK, REJECTS)
     )
     with store.sql(feedback=rows) as database:
-        kept, clashes = database.execute("""
-            SELECT count(*), count(*) FILTER (differ)
+        [(kept,)] = database.sql(f"SELECT count(*) FROM (FROM feedback {LATEST_ROW})").fetchall()
+        [(clashes,)] = database.execute("""
+            SELECT count(*) FILTER (differ)
             FROM (SELECT min(case_id) <> max(case_id) AS differ
-                  FROM feedback GROUP BY source, feedback_id)""").fetchall()[0]
+                  FROM feedback GROUP BY source, feedback_id)""").fetchall()
         in_window = database.sql(
-            f"""SELECT day, source, feedback_id, case_id, rating
-                FROM (FROM feedback {LATEST_ROW}) WHERE day BETWEEN $1 AND $2""",
+            f"""SELECT day, source,
+                       if(count(DISTINCT case_id) OVER (PARTITION BY source, feedback_id) > 1,
+                          feedback_id || ' ' || case_id, feedback_id) AS feedback_id,
+                       case_id, rating
+                FROM (FROM feedback WHERE day <= $2 {LATEST_ROW}) WHERE day >= $1""",
             params=[window.first, window.last],
         ).to_arrow_table()
     if clashes:
         progress.note(
-            f"{clashes:,} ids of {suite.name} came with more than one input, and only the latest "
-            "row of each counts. If ids are not unique across a source, set fields: {id: null}."
+            f"{clashes:,} ids of {suite.name} came with more than one input, and a later row "
+            "replaces an earlier one. If a source's ids are not unique, set fields: {id: null}."
         )
     if rejects:
         progress.note(

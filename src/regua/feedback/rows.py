@@ -1,5 +1,6 @@
 """Turns a row as a source gave it into a row as the store keeps it."""
 
+import re
 from collections import Counter
 from datetime import date, datetime
 from enum import StrEnum
@@ -10,7 +11,7 @@ from regua.checks.carried import by_name
 from regua.errors import InputError
 from regua.feedback.keys import case_id
 from regua.files.rows import BadValueError
-from regua.files.times import read_time
+from regua.files.times import DateOrder, read_time
 from regua.sources.base import WHERE_NAMES, Source
 from regua.sources.ratings import read_rating
 from regua.store.tables.feedback import FEEDBACK_TEXT
@@ -30,6 +31,12 @@ from regua.values import (
 )
 
 MAX_ID_CHARS = 500
+BAD_CHECKS = "checks: one is not valid; put it under checks in suite.yaml to see why"
+# A row's checks, their names too, are its text. These parts of a message about them are ours.
+_ABOUT_CHECKS = re.compile(
+    r"^a case cannot set \w+; use one of the suite's case_checks$|^they are not JSON checks$"
+    r"|^a check is a mapping, with a type or a use$"
+)
 _REDACTED = (
     "input",
     "context",
@@ -55,8 +62,16 @@ class Reading(StrEnum):
 class RowCleaner:
     """For the rows of one part, in order. `erased` holds the marks that purges left."""
 
-    def __init__(self, suite: Suite, source: Source, reading: Reading, erased: set[str]) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        source: Source,
+        reading: Reading,
+        erased: set[str],
+        order: DateOrder | None,
+    ) -> None:
         self._suite, self._source, self._reading, self._erased = suite, source, reading, erased
+        self._order = order
         self._copies: Counter[str] = Counter()
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any] | None:
@@ -147,11 +162,11 @@ class RowCleaner:
                 fields["checks"] = by_name(read_structure(values["checks"]))
                 self._suite.carried.read(to_sorted_json(fields["checks"]))
             except ValueError as error:
-                raise BadValueError(f"checks: {error}") from None
+                raise BadValueError(_why_checks_fail(str(error))) from None
         if "time" in values:
-            fields["time"] = read_time(values["time"], source.timezone, source.dates)
+            fields["time"] = read_time(values["time"], source.timezone, self._order)
         if "rating" in values:
-            fields["rating"] = read_rating(values["rating"], source.scale)
+            fields["rating"] = read_rating(values["rating"], source.scale, source.ratings)
         fields["metadata"] = {
             name: _tidy(value) if (value := values.get(f"metadata.{name}")) is not None else None
             for name in source.metadata
@@ -205,6 +220,12 @@ def _understood(fields: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
     }
     changed = {n: value for n, value in read.items() if value is not None and value != fields[n]}
     return map_strings(changed, storable), None
+
+
+def _why_checks_fail(message: str) -> str:
+    if message.startswith("case_checks has no"):
+        return "checks: one uses a name that case_checks does not have"
+    return f"checks: {message}" if _ABOUT_CHECKS.match(message) else BAD_CHECKS
 
 
 def user_hash(user: str) -> str:

@@ -12,6 +12,37 @@ from regua.errors import InputError, ReguaError
 from regua.files.text import read_text
 
 _CONNECT_SECONDS = 20
+# By the name of a dialect, or of a driver's module.
+_PACKAGES = {
+    "awsathena": "PyAthena",
+    "bigquery": "sqlalchemy-bigquery",
+    "clickhouse": "clickhouse-sqlalchemy",
+    "clickhousedb": "clickhouse-connect",
+    "cockroachdb": "sqlalchemy-cockroachdb",
+    "databricks": "databricks-sqlalchemy",
+    "duckdb": "duckdb-engine",
+    "redshift": "sqlalchemy-redshift",
+    "snowflake": "snowflake-sqlalchemy",
+    "trino": "trino",
+    "mysql": "mysql-connector-python",
+    "MySQLdb": "mysqlclient",
+    "psycopg": "regua[postgres]",
+    "psycopg2": "psycopg2-binary",
+}
+# So that a bound time means the same beside columns with a zone and without one.
+_SET_ZONE = {
+    "postgresql": "SELECT set_config('TimeZone', '{zone}', true)",
+    "redshift": "SET timezone TO '{zone}'",
+    "duckdb": "SET TimeZone = '{zone}'",
+    "snowflake": "ALTER SESSION SET TIMEZONE = '{zone}'",
+    "databricks": "SET TIME ZONE '{zone}'",
+    # A server knows zones by name only if their tables were loaded.
+    **dict.fromkeys(
+        ["mysql", "mariadb"],
+        """SET time_zone = CASE WHEN '{zone}' = 'UTC' THEN '+00:00'
+           WHEN CONVERT_TZ(NOW(), '+00:00', '{zone}') IS NULL THEN @@time_zone ELSE '{zone}' END""",
+    ),
+}
 
 
 @contextmanager
@@ -31,25 +62,34 @@ def connect_read_only(address: str, folder: Path, zone: str = "UTC") -> Iterator
             options = {"connect_timeout": _CONNECT_SECONDS}
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=options)
         connection = engine.connect()
+    except sqlalchemy.exc.NoSuchModuleError:
+        dialect = url.get_backend_name()
+        if dialect in sqlalchemy.dialects.__all__:
+            raise InputError(f"{shown} names a driver that SQLAlchemy does not know.") from None
+        package = _PACKAGES.get(dialect, f'the package of SQLAlchemy\'s "{dialect}" dialect')
+        raise InputError(f"{shown} needs a driver. Install {package}.") from None
     except (sqlalchemy.exc.ArgumentError, ValueError):
         raise InputError(f"{shown} is not a SQLAlchemy URL, like postgresql://host/name.") from None
     except ImportError as error:
-        raise InputError(f"{shown} needs a driver. Install {error.name}.") from None
+        package = _PACKAGES.get(error.name or "", error.name or first_line(error))
+        raise InputError(f"{shown} needs a driver. Install {package}.") from None
     except sqlalchemy.exc.SQLAlchemyError as error:
         raise ReguaError(f"{shown} cannot be reached: {first_line(error)}.") from None
     with connection:
         if connection.dialect.name == "postgresql":
             connection.execution_options(postgresql_readonly=True)
-            # So that a bound time means the same beside columns with a zone and without one.
-            setting = sqlalchemy.text("SELECT set_config('TimeZone', :zone, true)")
-            connection.execute(setting, {"zone": zone})
+        if setting := _SET_ZONE.get(connection.dialect.name):
+            try:
+                connection.exec_driver_sql(setting.format(zone=zone))
+            except sqlalchemy.exc.SQLAlchemyError as error:
+                raise InputError(f"{shown} refused the zone {zone}: {first_line(error)}.") from None
         yield connection
 
 
 def first_line(error: Exception) -> str:
     """The later lines of a database's error quote parameters and rows."""
     text = str(getattr(error, "orig", None) or error)
-    return secrets.Scrubber().error(text.partition("\n")[0].rstrip("."))[:300]
+    return secrets.Scrubber().error(text).partition("\n")[0].rstrip(".")[:300]
 
 
 def load_sqlite(path: Path) -> sqlite3.Connection:

@@ -1,6 +1,7 @@
 """Files with a header and rows of cells: CSV, TSV and workbooks."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
@@ -15,6 +16,12 @@ from regua.values import as_text, is_blank
 
 # The last is for a file of one column, whose commas and semicolons are all just text.
 _SEPARATORS = ",;\t|\x1f"
+_AMOUNT = re.compile(r"[-+(]?(?:R?[$€£]\s*)?[\d.,\s]+[%€)]?|-|#\w.*[!?]|=.+")
+_TOTAL = re.compile(
+    r"(?:grand |sub-?)?(?:totals?|totais|sum|soma|summe|gesamt|count|average|média)"
+    r"(?: geral| general| rows)?[\s:=(]*(?:[\d.,]+(?: \w+)?\)?)?",
+    re.IGNORECASE,
+)
 
 Cells = tuple[int, Sequence[Any]]
 
@@ -128,14 +135,31 @@ def _below(
     columns.check_header(name, header)
     width = len(header)
     named = max(index for index, cell in enumerate(header) if cell) + 1
+    last: Row | Reject | None = None
+    ending: Sequence[Any] = ()
     for row in rows:
+        if not isinstance(row, Reject):
+            place, cells = row
+            if all(map(is_blank, cells)) or (width > 1 and list(cells) == header):
+                continue
+        if last:
+            yield last
         if isinstance(row, Reject):
-            yield row
+            last, ending = row, ()
             continue
-        place, cells = row
-        if all(map(is_blank, cells)) or (width > 1 and list(cells) == header):
-            continue
+        ending = cells if last else ()
         if len(cells) < named or not all(map(is_blank, cells[width:])):
-            yield Reject(place, f"{len(cells)} fields against {named} in the header")
+            last = Reject(place, f"{len(cells)} fields against {named} in the header")
         else:
-            yield columns.row(place, dict(zip(header, cells, strict=False)))
+            last = columns.row(place, dict(zip(header, cells, strict=False)))
+    if last:
+        lacks_input = isinstance(last, Row) and "input" not in last.values
+        last.is_totals = bool(ending) and _sums_up(ending, lacks_input=lacks_input)
+        yield last
+
+
+def _sums_up(cells: Sequence[Any], *, lacks_input: bool) -> bool:
+    """Numbers, after a word such as Total. Without that word, only if it could be no case."""
+    first, *rest = (as_text(cell).strip() for cell in cells if not is_blank(cell))
+    is_named = _TOTAL.fullmatch(first) or (lacks_input and _AMOUNT.fullmatch(first))
+    return bool(is_named) and all(_AMOUNT.fullmatch(cell) for cell in rest)

@@ -21,12 +21,15 @@ class Row:
     """The line, or the row or item number where a format has no lines."""
     values: dict[str, Any]
     """By field. A blank value is left out."""
+    is_totals: bool = False
+    """Whether it is the last row of a sheet, and only sums up the others."""
 
 
 @dataclass(slots=True)
 class Reject:
     place: int
     reason: str
+    is_totals: bool = False
 
 
 class BadValueError(Exception):

@@ -20,7 +20,16 @@ _UNREADABLE = "time is not a date that we know; 2026-09-01T14:30:00Z always is"
 
 
 class AmbiguousDateError(Exception):
-    """It stops the whole pull: the file's other dates cannot be trusted either."""
+    """Unless the file's other dates settle the order, it stops the whole pull."""
+
+
+def date_orders(value: Any) -> set[DateOrder]:
+    """The order that a time shows by itself, as 13/09/2026 does; or none."""
+    if isinstance(value, str) and (numbers := _DAY_AND_MONTH.search(value)):
+        first, second = int(numbers[1]), int(numbers[2])
+        if 0 < min(first, second) <= 12 < max(first, second) <= 31:
+            return {"day_first" if first > 12 else "month_first"}
+    return set()
 
 
 def read_time(value: Any, zone: tzinfo, order: DateOrder | None) -> datetime:
@@ -70,7 +79,7 @@ def _from_words(text: str, order: DateOrder | None) -> datetime:
             )
         day_first = order == "day_first" if order else first > 12
         if (second if day_first else first) > 12:
-            raise BadValueError(f"time {numbers[0]} does not fit dates: {order}")
+            raise BadValueError(f"time does not fit dates: {order}" if order else _UNREADABLE)
     # dateutil reads GMT-3 as three hours ahead, as POSIX does; people mean behind.
     text = re.sub(r"(?:GMT|UTC)\s*(?=[+-]\d)", "", text)
     # It also fills a missing part from a default, so two defaults show whether one was missing.

@@ -15,7 +15,7 @@ from regua import clock
 from regua.files.rows import Columns, Reject, Row
 from regua.files.times import DateOrder
 from regua.settings import OneOrMore, Settings, Text, at_key
-from regua.sources.ratings import Scale
+from regua.sources.ratings import Ratings, Scale
 from regua.templates import Expression
 from regua.traces.gather import Format, read_traces
 from regua.traces.langfuse import Scores
@@ -91,6 +91,7 @@ class Source(Settings, ABC):
     where: Text | None = None
     sample: float = Field(1, gt=0, le=1)
     scale: Scale | None = None
+    ratings: Ratings | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
     dates: DateOrder | None = None
     max_rejects: float = Field(0.01, ge=0, le=1)

@@ -11,15 +11,18 @@ from pydantic import Field
 
 from regua import secrets
 from regua.errors import ReguaError
-from regua.files.rows import Columns, Reject, Row
+from regua.files.rows import Columns, Reject, Row, fold
 from regua.settings import Text
 from regua.sources.base import Part, Source, bounds
 from regua.sources.pages import PagedApi
 from regua.traces.gather import MISSHAPEN
 from regua.traces.langfuse import Scores, read_spans
-from regua.traces.spans import Span, moment
+from regua.traces.spans import RATING_NAMES, Span, moment
+from regua.values import to_json
 
 _SCORES_A_PAGE = 100
+_IDS_A_REQUEST = 50  # They go in the URL.
+_NEEDS = "Langfuse v4 or later. For an older one, read its exports with format: langfuse"
 Subject = tuple[str, str]
 
 
@@ -42,7 +45,7 @@ class LangfuseSource(Source):
     def parts(self, folder: Path, days: Sequence[date]) -> Iterator[Part]:
         """Each day's traces, and then the older traces that were rated on those days."""
         login = secrets.expand(self.public_key), secrets.expand(self.secret_key)
-        with PagedApi(self.langfuse, login, self.rpm) as api:
+        with PagedApi(self.langfuse, login, self.rpm, _NEEDS) as api:
             reader = _Reader(self, api, days[0])
             for day in days:
                 yield Part.of_day(day, partial(reader.traces_of, day))
@@ -55,6 +58,7 @@ class _Reader:
     def __init__(self, source: LangfuseSource, api: PagedApi, since: date) -> None:
         self._source, self._api, self._scores = source, api, Scores()
         self._rated: dict[date, set[Subject]] = defaultdict(set)
+        self._columns = [fold(column) for column in source.columns().of_field.values()]
         self._seen: set[Subject] = set()
         # With no upper bound: a day that is pulled again must get the ratings given since.
         query = {"fields": "subject", "fromTimestamp": _iso(bounds(since)[0])}
@@ -64,8 +68,23 @@ class _Reader:
                 subject, time = self._scores.add(score), moment(score["timestamp"])
             except MISSHAPEN:
                 raise ReguaError(f"{source.label} sent a score that cannot be read.") from None
-            if subject and time and (subject[0] == "trace" or source.unit == "session"):
+            if subject and time and self._is_read(score, subject):
                 self._rated[time.date()].add(subject)
+
+    def _is_read(self, score: dict[str, Any], subject: Subject) -> bool:
+        """Whether a score could change a row, so that its trace is worth fetching again."""
+        source, name = self._source, fold(score["name"])
+        # A score that was sent with no environment has the default one, whatever its trace has.
+        is_ours = score.get("environment") in (None, "default", source.environment)
+        return (
+            (subject[0] == "trace" or source.unit == "session")
+            and (is_ours or source.environment is None)
+            and any(
+                column in ("scores", f"scores.{name}")
+                or (column == "rating" and name in RATING_NAMES)
+                for column in self._columns
+            )
+        )
 
     def rated_late(self, day: date) -> list[Subject]:
         return sorted(self._rated[day] - self._seen)
@@ -88,9 +107,19 @@ class _Reader:
         return self._rows(records, columns, complete)
 
     def late_traces(self, day: date, columns: Columns) -> Iterator[Row | Reject]:
-        queries = ({f"{kind}Id": key} for kind, key in self.rated_late(day))
-        records = (record for query in queries for record in self._observations(**query))
+        late = self.rated_late(day)
+        records = (
+            record
+            for kind in ("session", "trace")
+            for record in self._having(f"{kind}Id", [key for of, key in late if of == kind])
+        )
         return self._rows(records, columns, list)
+
+    def _having(self, column: str, ids: list[str]) -> Iterator[dict[str, Any]]:
+        for first in range(0, len(ids), _IDS_A_REQUEST):
+            batch = ids[first : first + _IDS_A_REQUEST]
+            any_of = {"type": "stringOptions", "column": column, "operator": "any of"}
+            yield from self._observations(filter=to_json([any_of | {"value": batch}]))
 
     def _rows(
         self, records: Iterator[Any], columns: Columns, complete: Any

@@ -16,13 +16,15 @@ _TIMEOUT_SECONDS = 60
 
 
 class PagedApi:
-    def __init__(self, address: str, login: tuple[str, str], rpm: float | None) -> None:
+    def __init__(self, address: str, login: tuple[str, str], rpm: float | None, needs: str) -> None:
+        """`needs` names the oldest version of the service that has the routes."""
         import httpx  # It is slow to import, and most suites call no API.
 
         self._name, self._scrubber = secrets.public_url(address), secrets.Scrubber(login)
         if not (url := secrets.expand(address)).startswith(("http://", "https://")):
             raise InputError(f"{self._name} is not an http:// or https:// URL.")
         self._client = httpx.Client(base_url=url, auth=login, timeout=_TIMEOUT_SECONDS)
+        self._needs = needs
         self._interval, self._next_call = 60 / rpm if rpm else 0, 0.0
 
     def __enter__(self) -> Self:
@@ -64,9 +66,8 @@ class PagedApi:
                     return reply.text
                 problem = f"HTTP {reply.status_code}"
                 if not is_transient(reply.status_code):
-                    advice = (
-                        "its keys" if reply.status_code in (401, 403) else "its URL and version"
-                    )
+                    is_denied = reply.status_code in (401, 403)
+                    advice = "its keys" if is_denied else f"its URL, and that it runs {self._needs}"
                     raise InputError(f"{self._name} refused {path} ({problem}). Check {advice}.")
                 wait = retry_seconds(reply.headers.get("Retry-After")) or wait
             if wait > MAX_RETRY_AFTER:

@@ -2,24 +2,27 @@
 
 import re
 import unicodedata
-from typing import Any, Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
 from regua.files.rows import BadValueError
-from regua.settings import Settings
+from regua.settings import OneOrMore, Settings
 from regua.values import as_text
 
 BEST_FIRST = ("up", "neutral", "down", "escalated")
 _SPELLINGS = {
     "up": "👍 up thumbs_up thumb_up thumbsup upvote yes sim true verdadeiro 1 +1 good positive "
-    "like positivo",
+    "like liked positivo helpful useful útil util satisfied ✅ ✔ ✓ 🙂 😊",
     "down": "👎 down thumbs_down thumb_down thumbsdown downvote no não nao false falso -1 bad "
-    "negative dislike negativo",
+    "negative dislike disliked negativo unhelpful useless inútil inutil dissatisfied unsatisfied "
+    "❌ ✗ 🙁 ☹",
     "escalated": "escalated escalation escalate escalado",
-    "neutral": "neutral neutro",
+    "neutral": "neutral neutro 😐",
 }
 _RATINGS = {word: rating for rating, words in _SPELLINGS.items() for word in words.split()}
+_NUMBER = re.compile(r"[+-]?\d{1,6}([.,]\d{1,17})?")
 _SKIN_AND_STYLE = re.compile("[\U0001f3fb-\U0001f3ff\ufe0f]")
 
 
@@ -49,17 +52,59 @@ class Scale(Settings):
         return "down" if is_down else "neutral"
 
 
-def read_rating(value: Any, scale: Scale | None) -> str:
-    text = unicodedata.normalize("NFC", as_text(value)).strip().casefold().replace("−", "-")
-    if re.fullmatch(r"[+-]?\d{1,6}([.,]\d{1,17})?", text):
-        number = float(text.replace(",", "."))
+Spellings = Annotated[list[str | bool | float], OneOrMore]
+
+
+class Ratings(Settings):
+    """A source's own words for each rating. They come before the usual ones, and before `scale`."""
+
+    up: Spellings = []
+    neutral: Spellings = []
+    down: Spellings = []
+    escalated: Spellings = []
+
+    @cached_property
+    def by_spelling(self) -> dict[str, str]:
+        return {_folded(word): rating for rating in BEST_FIRST for word in getattr(self, rating)}
+
+    @model_validator(mode="after")
+    def _each_means_one_thing(self) -> Self:
+        for rating in BEST_FIRST:
+            for word in getattr(self, rating):
+                if (other := self.by_spelling[_folded(word)]) != rating:
+                    raise ValueError(f'"{as_text(word)}" is both {rating} and {other}')
+        return self
+
+
+def read_rating(value: Any, scale: Scale | None, own: Ratings | None = None) -> str:
+    text = _folded(value)
+    if own and text in own.by_spelling:
+        return own.by_spelling[text]
+    if _NUMBER.fullmatch(text):
+        number = float(text)
         if scale:
             return scale.rating(number)
         if abs(number) == 1:
             return "up" if number > 0 else "down"
         # 0 is a thumbs-down in some systems and "not rated" in others.
         raise BadValueError(f"rating {number:g} needs a scale, such as scale: {{min: 1, max: 5}}")
-    word = re.sub(r"(?<=\w)[\s-]+", "_", _SKIN_AND_STYLE.sub("", text))
-    if word not in _RATINGS:
-        raise BadValueError("rating is not one that we know, such as up, down or escalated")
-    return _RATINGS[word]
+    # In "👍 Yes" and "Yes (helpful)", every piece has to say the same.
+    pieces = [text] if text in _RATINGS else re.findall(r"[+-]?\w+|[^\w\s.,;:!()/-]", text)
+    said = {_meaning(piece) for piece in pieces}
+    if len(said) != 1 or (rating := said.pop()) is None:
+        raise BadValueError(
+            "rating is not one that we know, such as up, down or escalated; name it in ratings"
+        )
+    return rating
+
+
+def _folded(value: Any) -> str:
+    text = unicodedata.normalize("NFC", as_text(value)).strip().casefold().replace("−", "-")
+    if _NUMBER.fullmatch(text):
+        return f"{float(text.replace(',', '.')):.12f}"
+    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", _SKIN_AND_STYLE.sub("", text))
+
+
+def _meaning(word: str) -> str | None:
+    denied = re.fullmatch(r"(?:not|não|nao)_(\w+)", word)
+    return "down" if denied and _RATINGS.get(denied[1]) == "up" else _RATINGS.get(word)

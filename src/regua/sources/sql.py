@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +39,37 @@ class SqlSource(Source):
                 yield Part.of_day(day, partial(self._read, connection, day))
 
     def _read(self, connection: Any, day: date | None, columns: Columns) -> Iterator[Row | Reject]:
+        number, earlier = count(1), set[str]()
+        ranges = self._ranges(connection.dialect.name, day)
+        for values in ranges:
+            given = set()
+            for record in self._records(connection, values, columns):
+                # A query that reads its bounds as times gets some rows in two of the ranges.
+                if (mark := repr(record) if len(ranges) > 1 else "") not in earlier:
+                    given.add(mark)
+                    yield columns.row(next(number), record)
+            earlier |= given
+
+    def _ranges(self, dialect: str, day: date | None) -> list[dict[str, Any]]:
+        """The values to bind, for each time that the query is run."""
+        if day is None:
+            return [{}]
+        first, last = bounds(day)
+        epochs = {"start_epoch": int(first.timestamp()), "end_epoch": int(last.timestamp())}
+        start, end = (at.astimezone(self.timezone).replace(tzinfo=None) for at in (first, last))
+        ranges: list[tuple[Any, Any]] = [(start, end)]
+        if dialect == "sqlite" and re.search(r":start\b", self.query):
+            ranges = _text_ranges(start, end)
+        elif dialect == "bigquery" and self.timezone.key == "UTC":
+            # A time would be bound as DATETIME, which cannot be compared with a TIMESTAMP.
+            ranges = [(start.date().isoformat(), end.date().isoformat())]
+        return [epochs | {"start": start, "end": end} for start, end in ranges]
+
+    def _records(
+        self, connection: Any, values: dict[str, Any], columns: Columns
+    ) -> Iterator[dict[str, Any]]:
         import sqlalchemy
 
-        values: dict[str, Any] = {}
-        for name, moment in zip(("start", "end"), bounds(day), strict=True) if day else ():
-            local = moment.astimezone(self.timezone).replace(tzinfo=None)
-            values[name] = _as_text(local) if connection.dialect.name == "sqlite" else local
-            values[f"{name}_epoch"] = int(moment.timestamp())
         options = {"stream_results": True, "yield_per": _FETCH_ROWS}
         with (
             self._explained(),
@@ -54,8 +79,8 @@ class SqlSource(Source):
         ):
             names = list(result.keys())
             columns.check_header(f"The query of {self.label}", names)
-            for number, row in enumerate(result, start=1):
-                yield columns.row(number, dict(zip(names, row, strict=True)))
+            for row in result:
+                yield dict(zip(names, row, strict=True))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -79,6 +104,20 @@ class SqlSource(Source):
         return query
 
 
-def _as_text(moment: datetime) -> str:
-    """SQLite compares times as text, and a bare date sorts before every spelling of its times."""
-    return moment.date().isoformat() if moment.time() == time.min else moment.isoformat(" ")
+def _text_ranges(start: datetime, end: datetime) -> list[tuple[str, str]]:
+    """SQLite compares times as text, where a day's "… 23:00" all come before its "…T01:00".
+
+    These ranges hold exactly the times from start to end, in either spelling.
+    """
+
+    def spelled(moment: datetime, separator: str) -> str:
+        # A bare date sorts before every spelling of its times, as 21:00 does before 21:00:00.
+        is_midnight = moment.time() == time.min
+        return str(moment.date()) if is_midnight else moment.isoformat(separator, "minutes")
+
+    ranges = [(spelled(start, "T"), spelled(end, " "))]
+    if start.time() != time.min:
+        ranges.append((spelled(start, " "), f"{start.date()}T00:00"))
+    if end.time() != time.min:
+        ranges.append((f"{end.date()}T00:00", spelled(end, "T")))
+    return ranges

@@ -53,5 +53,7 @@ def read_traces(
             if spans := complete([pickle.loads(entry[3]) for entry in entries]):
                 try:
                     yield entries[0][2], to_record(spans)
+                except BadValueError as error:
+                    yield Reject(entries[0][2], str(error))
                 except MISSHAPEN:
                     yield Reject(entries[0][2], reason)

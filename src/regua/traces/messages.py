@@ -16,6 +16,7 @@ _WRAPPERS = (
     "generations",
     "message",
 )
+_PART_TYPES = ("text", "image_url", "image", "input_text", "input_image", "file", "document")
 _ASKED_AS = ("prompt", "input", "query", "question")
 _ANSWERED_AS = ("output", "content", "text", "answer", "response", "completion")
 
@@ -64,7 +65,7 @@ def answered(value: Any) -> list[Message]:
 
 
 def _messages(value: Any) -> Iterator[Message]:
-    if message := read_message(value):
+    if message := read_message(_with_parts(value)):
         for call in message.calls:
             call.arguments = decoded(call.arguments)
         yield message
@@ -80,6 +81,17 @@ def _messages(value: Any) -> Iterator[Message]:
             inner = as_structure(value[key])
             is_choice = key in ("choices", "candidates", "generations")
             yield from _first_choice(inner) if is_choice else _messages(inner)
+
+
+def _with_parts(message: Any) -> Any:
+    """An attribute cannot hold a list of content parts, so some tools write it as JSON text."""
+    if isinstance(message, dict) and isinstance(
+        parts := as_structure(message.get("content")), list
+    ):
+        kinds = [part.get("type") if isinstance(part, dict) else None for part in parts]
+        if kinds and all(kind in _PART_TYPES for kind in kinds):
+            return message | {"content": parts}
+    return message
 
 
 def _first_choice(choice: Any) -> list[Message]:

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from regua.chats import Message, ToolUse, api_call, api_result, last_reply
-from regua.files.rows import fold
+from regua.files.rows import BadValueError, fold
 from regua.files.times import read_time
 from regua.traces.messages import answered, asked, decoded
+from regua.traces.withheld import require_whole
 from regua.values import is_blank, to_json
 
 Kind = Literal["trace", "model", "tool", "retriever", "grader", "other"]
-_RATING_NAMES = ("user_feedback", "user_rating", "feedback", "thumbs", "rating")
+RATING_NAMES = ("user_feedback", "user_rating", "feedback", "thumbs", "rating")
 _MAX_DEPTH = 200
 
 
@@ -40,10 +41,10 @@ def to_record(spans: list[Span]) -> dict[str, Any]:
     """The columns that a source's `fields` and `metadata` can name."""
     spans = sorted(spans, key=lambda span: (span.kind != "trace", _order(span.start)))
     speakers = _speakers(spans)
-    request = next((messages for span in speakers if _turns(messages := asked(span.input))), [])
+    request = _request(speakers)
     # The outermost span has the last word. Failing that, the model call that ended last has.
     closers = sorted(speakers, key=lambda span: (_rank(span), -_order(span.end or span.start)))
-    replies = [m for span in closers for m in answered(span.output)[::-1] if m.role == "assistant"]
+    replies = [m for span in closers for m in _answer(span)[::-1] if m.role == "assistant"]
     reply = next((reply for reply in replies if reply.text or reply.refusal), None)
     turns = _turns(request)
     is_text = len(turns) == 1 and isinstance(turns[0]["content"], str)
@@ -56,16 +57,19 @@ def to_record(spans: list[Span]) -> dict[str, Any]:
                 facts[name] = value
     scores = {fold(name): value for name, value in facts.get("scores", {}).items()}
     documents = [d for span in spans if span.kind == "retriever" for d in _documents(span.output)]
+    output = last_reply([reply] if reply else replies[:1])
+    if turns:
+        require_whole(input=turns, output=reply and reply.content, context=documents)
     known = dict.fromkeys(["user", "session", "environment", "metadata", "scores", "evaluations"])
     return known | facts | {
         "id": spans[0].trace_id,
         "time": spans[0].start,
         "name": spans[0].name,
         "input": turns[0]["content"] if is_text else turns or None,
-        "output": last_reply([reply] if reply else replies[:1]),
+        "output": output,
         "context": documents or None,
         "transcript": _transcript(request, _tool_uses(spans), reply) if turns else None,
-        "rating": next((scores[n] for n in _RATING_NAMES if scores.get(n) is not None), None),
+        "rating": next((scores[n] for n in RATING_NAMES if scores.get(n) is not None), None),
         "raw_input": decoded(spans[0].input),
         "raw_output": decoded(spans[0].output),
     }  # fmt: skip
@@ -93,6 +97,30 @@ def _speakers(spans: list[Span]) -> list[Span]:
     return sorted((span for span in spans if not is_aside(span)), key=_rank)
 
 
+def _request(speakers: list[Span]) -> list[Message]:
+    """The outermost request. A root often logs the user's words, and not the image beside them."""
+    requests = (messages for span in speakers if _last_asking(messages := asked(span.input)) >= 0)
+    if not (request := next(requests, [])):
+        return []
+    last = _last_asking(request)
+    for turn in (inner[_last_asking(inner)] for inner in requests):
+        if turn.text == request[last].content and (turn.problem or turn.content != turn.text):
+            request[last] = turn
+            break
+    if problem := next(
+        (m.problem for m in request[: last + 1] if m.role == "user" and m.problem), None
+    ):
+        raise BadValueError(f"input {problem}")
+    return request
+
+
+def _answer(span: Span) -> list[Message]:
+    """A model's several texts are choices: alternatives, of which an app shows the first."""
+    messages = answered(span.output)
+    are_choices = span.kind == "model" and all(m.role == "assistant" and m.text for m in messages)
+    return messages[:1] if are_choices and not any(m.calls for m in messages) else messages
+
+
 def _last_asking(messages: list[Message]) -> int:
     return max((n for n, m in enumerate(messages) if m.is_users_turn), default=-1)
 
@@ -117,7 +145,7 @@ def _tool_uses(spans: list[Span]) -> list[ToolUse]:
             known = [(use.name, use.arguments) for use in uses.values()]
             for message in history:
                 message.calls = [c for c in message.calls if (c.name, c.arguments) not in known]
-            for message in history + answered(span.output):
+            for message in history + _answer(span):
                 for call in message.calls:
                     uses.setdefault(call.id or to_json([call.name, call.arguments]), call)
                 for result in message.results:

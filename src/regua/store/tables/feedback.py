@@ -71,7 +71,9 @@ REJECTS = Table(
     ),
 )
 
-# Of the rows that share an id, this keeps the one that counts.
-LATEST_ROW = """QUALIFY row_number() OVER (
-    PARTITION BY suite, source, feedback_id
+# Of the rows that share an id, this keeps those that no later one replaces: one for each case.
+LATEST_ROW = """QUALIFY rank() OVER (
+    PARTITION BY suite, source, feedback_id ORDER BY time DESC NULLS LAST, first_pulled_at DESC) = 1
+AND row_number() OVER (
+    PARTITION BY suite, source, feedback_id, case_id
     ORDER BY time DESC NULLS LAST, first_pulled_at DESC, part DESC, position DESC) = 1"""
