@@ -1,9 +1,11 @@
 """Writing to the terminal. Results go to stdout, all else to stderr, and text is never markup."""
 
+import io
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
 
 from rich import box
 from rich.console import Console
@@ -18,7 +20,8 @@ from regua.wording import count
 
 WIDTH = 100
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Control characters, and those that reverse the direction of the text after them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -39,8 +42,25 @@ def warn(text: str, style: str = "yellow") -> None:
     console(stderr=True).print(harmless(text), style=style, soft_wrap=True)
 
 
+def print_data(text: str) -> None:
+    """For CSV or JSON. A pipe gets it unchanged, and a terminal gets escapes for its controls."""
+    if sys.stdout.isatty():
+        text = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+    sys.stdout.write(text)
+
+
+@contextmanager
+def data_stream() -> Iterator[IO[bytes]]:
+    """`print_data`, for code that writes bytes."""
+    if not sys.stdout.isatty():
+        yield sys.stdout.buffer
+        return
+    yield (held := io.BytesIO())
+    print_data(held.getvalue().decode("utf-8-sig", "replace"))
+
+
 def print_json(value: Any) -> None:
-    print(to_json(value))
+    print_data(to_json(value) + "\n")
 
 
 def print_table(
@@ -52,8 +72,14 @@ def print_table(
         justify: Any = "left" if index in left else "right"
         table.add_column(Text(harmless(header)), justify=justify, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(harmless(cell)) if isinstance(cell, str) else cell for cell in row))
+        table.add_row(*map(_harmless_cell, row))
     console().print(table)
+
+
+def _harmless_cell(cell: str | Text) -> Text:
+    if isinstance(cell, str):
+        return Text(harmless(cell))
+    return Text(harmless(cell.plain), cell.style, spans=cell.spans)
 
 
 class TerminalProgress(Progress):
@@ -80,7 +106,7 @@ class TerminalProgress(Progress):
             console=console(stderr=True),
             transient=True,
         )
-        self._task = self._bars.add_task(label, total=total)
+        self._task = self._bars.add_task(harmless(label), total=total)
         self._bars.start()
 
     def advance(self) -> None:

@@ -7,12 +7,13 @@ from datetime import date, time
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 import typer
 
 from regua.cli.options import HeldoutFlag, JsonFlag, ProjectOption, ReasonOption, open_project
-from regua.cli.output import TerminalProgress, console, print_table, say, warn
+from regua.cli.output import TerminalProgress, console, print_data, print_table, say, warn
 from regua.files.cells import inert
 from regua.values import as_text, from_json, to_json
 from regua.wording import count
@@ -76,13 +77,13 @@ def _print_json(names: list[str], is_json: list[bool], rows: Iterator[tuple[Any,
             from_json(value) if parse and value is not None else _plain(value)
             for value, parse in zip(row, is_json, strict=True)
         )
-        sys.stdout.write(opening + to_json(dict(zip(names, values, strict=True))))
+        print_data(opening + to_json(dict(zip(names, values, strict=True))))
         opening = ",\n "
     print("[]" if opening == "[" else "]")
 
 
 def _print_csv(names: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer = csv.writer(SimpleNamespace(write=print_data), lineterminator="\n")
     writer.writerow(names)
     for row in rows:
         writer.writerow(
