@@ -1,11 +1,17 @@
+import json
+import re
+import unicodedata
+
 import duckdb
 import pytest
 
 from regua.cases import decisions
 from regua.errors import InputError
+from regua.privacy.erase import text_columns
 from regua.privacy.person import Person
 from regua.privacy.purge import purge
-from regua.store.tables.runs import ANSWERS
+from regua.store.tables.feedback import REJECTS
+from regua.store.tables.runs import ANSWER, ANSWERS
 from tests.support.lab import EQUALS, day, numbered
 
 ECHO = "def echo(case): return f'{case.input} {case.metadata}'"
@@ -101,3 +107,39 @@ def test_the_command_rehearses_and_refuses_what_is_unsafe(shop):
     assert shop.store.select(ANSWERS).n_rows == 14
     with duckdb.connect(shop.warehouse / "evals.duckdb", read_only=True) as database:
         assert database.sql("SELECT count(*) FROM responses").fetchall() == [(14,)]
+
+
+def test_every_spelling_of_a_name_is_erased_and_nobody_else_is(lab):
+    name = "José Araújo"
+    rows = [
+        {"input": f"I am {name}"},
+        {"input": "Call " + unicodedata.normalize("NFD", name)},
+        {"input": "The form said " + json.dumps({"name": name})},
+        {"input": "Signed, José\r\nAraújo"},
+        {"input": "A note", "context": {"to": "JOSÉ\nARAÚJO"}},
+        {"input": "José met Araújo"},
+    ]
+    lab.write("code.py", ECHO)
+    candidates = {"echo": {"python": "code.py:echo", "version": "1"}}
+    lab.configure([row | {"expected": "yes"} for row in rows], candidates=candidates, checks=EQUALS)
+    lab.evaluate()
+    with lab.store.transaction() as transaction:
+        reject = {"location": "a:1", "reason": f"{name} is no check"}
+        transaction.write(REJECTS, "demo", [reject], source="gone")
+    purged = erase(lab, containing=[name])
+    assert (purged.n_rows, purged.by_table["rejects"]) == (5, 1)
+    assert set(re.findall(r"(\w+) ara[uú\\]", lab.stored_text().lower())) == {"met"}
+    assert lab.column("SELECT input FROM cases WHERE input IS NOT NULL") == ["José met Araújo"]
+
+
+def test_text_that_stays_in_an_id_is_no_success(lab):
+    lab.configure([*OTHERS, {"id": "zebulon-1", "input": "I am Zebulon"}]).build()
+    command = ["dataset", "purge", "demo", "--reason", "request 12", "--containing", "Zebulon"]
+    for _ in range(2):
+        assert "feedback.feedback_id" in lab.regua(*command, expect=3).text
+    assert "i am zebulon" not in lab.stored_text().lower()
+
+
+def test_every_text_of_an_answer_is_declared_as_erased():
+    texts = {column.name for column in ANSWER if column.type in ("VARCHAR", "JSON")}
+    assert texts - set(text_columns(ANSWERS)) == {"finish_reason"}

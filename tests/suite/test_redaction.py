@@ -94,3 +94,82 @@ def test_a_check_that_redaction_would_blind_is_refused(lab):
     with pytest.raises(InputError, match=r"redact\.keep"):
         _ = lab.suite
     assert lab.configure(redact={"keep": "help@example.com"}).suite.checks
+
+
+ANA, CARD, CPF, PHONE = "ana@example.com", VALUES[2], VALUES[5], VALUES[7]
+
+
+@pytest.mark.parametrize("value", [ANA, CARD, VALUES[3], CPF, PHONE, "(11) 96123-4567"])
+@pytest.mark.parametrize(
+    "around",
+    [
+        "我的邮箱是{}谢谢",
+        "メールは{}です",
+        "메일은{}입니다",
+        "อีเมล{}ครับ",
+        "_{}_",
+        "**{}**",
+        "is...{}...ok",
+        "‘{}’",
+        "{}--thanks",
+        "{}.Thanks",
+        "{}.谢谢",
+        r"to:\n{}\nbye",
+        "?q=hi%20{}&to=1",
+        "&lt;{}&gt;",
+        "\u200b{}\u200b",
+    ],
+)
+def test_a_value_goes_and_its_neighbours_stay(around, value):
+    assert value != redact(value)
+    assert redact(around.format(value)) == around.format(redact(value))
+
+
+@pytest.mark.parametrize(
+    ("text", "before", "value", "after"),
+    [
+        (f"card no.{CARD}", "card no.", CARD, ""),
+        (f"card{CARD}exp", "card", CARD, "exp"),
+        (f"{VALUES[3]} 12x", "", CARD, " 12x"),
+        ("4111 1111\n1111 1111", "", CARD, ""),
+        ("4111 - 1111 - 1111 - 1111", "", CARD, ""),
+        ("4111\u20111111\u202f1111\u200b1111", "", CARD, ""),
+        ("４１１１" + "１" * 12, "", CARD, ""),
+        ("٤" + "١" * 15, "", CARD, ""),
+        ("cpf529.982.247–25", "cpf", CPF, ""),
+        ("zap11961234567ok", "zap", PHONE, "ok"),
+        ("%2B55%2011%2096123-4567", "", PHONE, ""),
+        ("почтаana@example.com", "почта", ANA, ""),
+        ("邮箱是12345678@qq.com。", "邮箱是", "12345678@qq.com", "。"),
+        ("ana%40example.com", "", ANA, ""),
+        (r'see "ana\u0040example.com"', 'see "', ANA, '"'),
+        ("ana&#64;example.com", "", ANA, ""),
+        ("ana＠example．com", "", ANA, ""),
+        ("ana [at] example [dot] com", "", ANA, ""),
+        (r"ana\_s@example.com", "", "ana_s@example.com", ""),
+        ("jose\u0301@example.com", "", "josé@example.com", ""),
+        ("to иван1@почта.рф.", "to ", "иван1@почта.рф", "."),
+        ("用户@例子.广告", "", "用户@例子.广告", ""),
+    ],
+)
+def test_a_value_is_found_however_it_is_written(text, before, value, after):
+    assert re.fullmatch(r"<\w+>", redact(value))
+    assert redact(text) == before + redact(value) + after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"0.{CARD}", f"9f86d0a{CARD}fe3c9a1b2", "INV2125551234", "react@18.2.0", "50%25 &amp; ’x’"],
+)
+def test_fractions_hashes_and_codes_stay(text):
+    assert redact(text) == text
+
+
+def test_stand_ins_and_the_fingerprint_are_those_of_stored_answers():
+    assert [Redaction().fingerprint(), *map(redact, (ANA, CARD, CPF, PHONE))] == [
+        "367de44f542cdfeb",
+        "<email_vkwudopn>",
+        "<card_mxsfgjak>",
+        "<cpf_skiwhyhb>",
+        "<phone_hsieqfbk>",
+    ]

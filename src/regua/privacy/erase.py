@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.store.log import StoredFile
-from regua.store.schema import Table
+from regua.store.schema import ERASED, Table
 from regua.store.selection import Selection
 from regua.store.tables.datasets import SIDES
 from regua.store.transaction import Transaction
@@ -20,26 +20,31 @@ def among(values: pa.Array, wanted: set[Any]) -> pa.Array:
     return pc.is_in(values, pa.array(wanted - {None}, values.type))
 
 
-def erase(transaction: Transaction, files: Selection, doomed: Doomed) -> int:
-    """Returns how many rows lost their text."""
+def erase(
+    transaction: Transaction, files: Selection, doomed: Doomed, column: str | None = None
+) -> int:
+    """Returns how many rows lost their text: what their table declares, or this one column."""
     files.storage.fetch(files.blobs)
     singles = list(files.singles())
     hits = [
         sum(pc.sum(doomed(one.files[0], batch)).as_py() or 0 for batch in one.batches())
         for one in singles
     ]
-    # The ledger's order is its meaning, and a rewritten file goes to the end.
-    keeps_order = files.table is SIDES and any(hits)
+    # A ledger's order is its meaning, and a rewritten file goes to the end.
+    keeps_order = (files.table is SIDES or column) and any(hits)
+    erased = {column: ERASED} if column else files.table.erased
     for one, hit in zip(singles, hits, strict=True):
         if hit or keeps_order:
-            transaction.rewrite(one, _without_text(one, doomed))
+            transaction.rewrite(one, _without_text(one, doomed, erased))
     return sum(hits)
 
 
-def _without_text(one: Selection, doomed: Doomed) -> Iterator[pa.RecordBatch]:
+def _without_text(
+    one: Selection, doomed: Doomed, erased: dict[str, Any]
+) -> Iterator[pa.RecordBatch]:
     for batch in one.batches():
         mask = doomed(one.files[0], batch).fill_null(False)
-        for name, left in one.table.erased.items():
+        for name, left in erased.items():
             column = batch[name]
             changed = pc.if_else(mask, pa.scalar(left, column.type), column)
             batch = batch.set_column(batch.schema.get_field_index(name), name, changed)

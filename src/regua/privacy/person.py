@@ -1,17 +1,21 @@
 """Finds what in a suite's store is one person's."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from regua.errors import InputError
 from regua.feedback.rows import user_hash
 from regua.privacy.erase import text_columns
+from regua.privacy.search import TextSearch, folded
+from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.datasets import CASES, GROUP_LINK, LINKS, ROW_LINK
 from regua.store.tables.feedback import FEEDBACK_TEXT, TURNS
 from regua.suite.model import Suite
-from regua.values import to_json
 
 _SHORTEST_TEXT = 5
 
@@ -28,13 +32,18 @@ class Person:
     def __post_init__(self) -> None:
         if not any(vars(self).values()):
             raise InputError("Say whose text: --user, --id, --case or --containing.")
-        if any(len(text.strip()) < _SHORTEST_TEXT for text in self.containing):
+        if any(len(folded(text).strip()) < _SHORTEST_TEXT for text in self.containing):
             raise InputError(f"--containing needs at least {_SHORTEST_TEXT} characters.")
 
-    def needles(self, suite: Suite) -> list[str]:
-        """Each text as typed, as redacted, and as JSON holds it, in lower case."""
-        texts = [form for text in self.containing for form in (text, suite.redacted(text))]
-        return sorted({form.lower() for text in texts for form in (text, to_json(text)[1:-1])})
+    def search(self, suite: Suite) -> TextSearch:
+        """For each text as it was typed, and as it was redacted."""
+        return TextSearch([*self.containing, *map(suite.redacted, self.containing)])
+
+    @property
+    def user_names(self) -> list[str]:
+        """A user is stored as a hash, so each way to encode its accents has to be tried."""
+        forms = (unicodedata.normalize(form, u) for u in self.users for form in ("NFC", "NFD"))
+        return [*self.users, *forms]
 
 
 @dataclass(frozen=True)
@@ -53,14 +62,14 @@ class Footprint:
 
 def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
     stored = {t.name: store.select(t, suite.name) for t in (FEEDBACK_TEXT, TURNS, CASES, LINKS)}
-
-    def holds_a_needle(columns: list[str]) -> str:
-        text = f"lower(concat_ws(chr(10), {', '.join(columns)}))"
-        return " OR ".join(["false", *(f"contains({text}, $needles[{n + 1}])" for n in numbers)])
-
-    needles = person.needles(suite)
-    numbers = range(len(needles))
-    with store.sql(**stored) as database:
+    search, users = person.search(suite), person.user_names
+    groups = ["", *users, *map(suite.redacted, users)]
+    row_keys = ["source", "session_id", "feedback_id"]
+    quoting_rows = pa.concat_tables(
+        _holding(stored[table.name], search, row_keys) for table in (FEEDBACK_TEXT, TURNS)
+    )
+    quoting_cases = _holding(stored[CASES.name], search, ["case_id"])
+    with store.sql(**stored, quoting_rows=quoting_rows, quoting_cases=quoting_cases) as database:
 
         def select(query: str, **values: Any) -> list[Any]:
             used = {name: value for name, value in values.items() if f"${name}" in query}
@@ -70,16 +79,16 @@ def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
             return {row[0] for row in select(query)} - {None}
 
         select(
-            f"""CREATE TABLE picked AS
+            """CREATE TABLE picked AS
                 SELECT source, coalesce(session_id, feedback_id) AS id
                 FROM (FROM feedback_text UNION ALL FROM turns)
                 WHERE user_hash IN $users OR group_id IN $groups OR feedback_id IN $ids
-                    OR case_id IN $cases OR {holds_a_needle(text_columns(FEEDBACK_TEXT))}""",
-            users=["", *map(user_hash, person.users)],
-            groups=["", *person.users, *map(suite.redacted, person.users)],
+                    OR case_id IN $cases
+                UNION SELECT source, coalesce(session_id, feedback_id) FROM quoting_rows""",
+            users=["", *map(user_hash, users)],
+            groups=groups,
             ids=["", *person.feedback_ids],
             cases=["", *person.case_ids],
-            needles=needles,
         )
         # A draft that a model wrote from one of their cases is as good as their words.
         select("""
@@ -102,11 +111,10 @@ def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
                     UNION SELECT {GROUP_LINK} FROM (SELECT unnest($groups) AS group_id))
                 UNION SELECT case_id FROM cases
                 WHERE case_id IN $cases OR list_has_any(source_ids, $ids)
-                    OR {holds_a_needle(text_columns(CASES))}""",
-            groups=["", *person.users, *map(suite.redacted, person.users)],
+                UNION FROM quoting_cases""",
+            groups=groups,
             cases=["", *person.case_ids],
             ids=["", *person.feedback_ids],
-            needles=needles,
         )
         in_versions = select("""
             SELECT dataset_version, list(case_id) FROM cases c SEMI JOIN touched USING (case_id)
@@ -128,3 +136,11 @@ def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
             in_versions={version: set(cases) for version, cases in in_versions},
             metadata_values=ids(f"{values} theirs EXCEPT {values} others"),
         )
+
+
+def _holding(files: Selection, search: TextSearch, keys: list[str]) -> pa.Table:
+    """The keys of the rows whose text holds what is searched for."""
+    texts = text_columns(files.table)
+    batches = files.batches([*keys, *texts]) if search else ()
+    found = (batch.filter(search.rows(batch, texts)).select(keys) for batch in batches)
+    return pa.Table.from_batches(found, files.table.schema.empty_table().select(keys).schema)

@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua import clock
-from regua.errors import InputError
+from regua.errors import IncompleteError, InputError
 from regua.privacy.erase import among, erase, text_columns
 from regua.privacy.person import Footprint, Person, find_footprint
+from regua.privacy.remains import NOTES, erase_notes, remains
+from regua.privacy.search import TextSearch, folded
 from regua.progress import Progress
 from regua.responses.answers import ANSWERING
 from regua.responses.journals import asking_lock
@@ -23,6 +25,7 @@ from regua.store.tables.review import REVIEWS
 from regua.store.tables.runs import RESPONSES, SCORES, SLICES
 from regua.suite.model import Suite
 from regua.who import who
+from regua.wording import count
 
 
 @dataclass(frozen=True)
@@ -35,45 +38,50 @@ class Purged:
 
 
 def purge(store: Store, suite: Suite, person: Person, reason: str, progress: Progress) -> Purged:
-    needles = person.needles(suite)
-    if not reason.strip() or any(
-        text.lower() in reason.lower() for text in (*needles, *person.users)
-    ):
+    """Raises IncompleteError, after erasing all that it can, if the text is also in an id."""
+    search = person.search(suite)
+    names_a_user = any(folded(user) in folded(reason) for user in person.users)
+    if not reason.strip() or names_a_user or search.finds_in(reason):
         raise InputError("Give a --reason that does not name the person: it is kept for ever.")
     tables = [table for table in every_table() if table.erased]
     with asking_lock(store, suite.name, progress), store.alone(suite.name):
         found = find_footprint(store, suite, person)
+        noted = erase_notes(store, suite.name, search)
         with store.transaction() as transaction:
             erased = {
                 table.name: erase(
                     transaction,
                     store.select(table, suite.name),
-                    partial(_is_theirs, table, found, needles),
+                    partial(_is_theirs, table, found, search),
                 )
                 for table in tables
             }
             erased = {name: rows for name, rows in erased.items() if rows}
+            erased |= noted
             own = len(found.own_cases)
             purged = Purged(len(found.rows), own, len(found.cases) - own, erased)
-            record = vars(purged) | {"erased_at": clock.now(), "erased_by": who(), "reason": reason}
+            record = {"erased_at": clock.now(), "erased_by": who(), "reason": reason}
             record |= {"case_ids": sorted(found.own_cases), "marks": sorted(found.marks)}
             record |= {"feedback_ids": sorted({row.split("\n", 1)[1] for row in found.rows})}
             if erased:
                 transaction.write(ERASURES, suite.name, [record])
         # Also when nothing was found: an earlier purge may have been killed before this point.
-        store.scrub(suite.name, *tables)
+        store.scrub(suite.name, *tables, *NOTES)
         store.remove_leftovers(suite.name)
+        if places := remains(store, suite.name, search):
+            raise IncompleteError(
+                f"This purge erases {count(purged.n_rows, 'source row')} and "
+                f"{count(purged.n_cases, 'case')}, but the text stays in {', '.join(places)}: a "
+                "purge keeps ids and names. To be rid of those, correct them where they come "
+                "from and pull into a new store."
+            )
     return purged
 
 
 def _is_theirs(
-    table: Table, found: Footprint, needles: list[str], file: StoredFile, rows: pa.RecordBatch
+    table: Table, found: Footprint, search: TextSearch, file: StoredFile, rows: pa.RecordBatch
 ) -> pa.Array:
-    signs = [
-        pc.match_substring(pc.utf8_lower(rows[name]), needle)
-        for name in text_columns(table)
-        for needle in needles
-    ]
+    signs = [search.rows(rows, text_columns(table))]
     if table in (FEEDBACK_TEXT, TURNS):
         keys = pc.binary_join_element_wise(rows["source"], rows["feedback_id"], "\n")
         signs.append(among(keys, found.rows))
@@ -88,4 +96,4 @@ def _is_theirs(
         signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
         if table is RESPONSES:
             signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))
-    return reduce(pc.or_kleene, signs, pa.repeat(False, len(rows)))
+    return reduce(pc.or_kleene, signs)

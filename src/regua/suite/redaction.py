@@ -1,9 +1,8 @@
 """The `redact` block: finds personal data, and gives each value one stand-in."""
 
 import hmac
-import sys
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from string import ascii_lowercase
 from typing import Annotated, Any, Literal, get_args
 
@@ -13,18 +12,15 @@ from pydantic import field_validator
 from regua import secrets
 from regua.errors import InputError
 from regua.settings import OneOrMore, Settings, Text, at_key
+from regua.spelling import Respelled
+from regua.suite.personal import Found, cards, cpfs, emails, phones, undisguised
 from regua.values import as_structure, as_text, digest, to_json
 
 Kind = Literal["email", "card", "cpf", "phone"]
-Found = Iterator[tuple[int, int, str]]
-"""Where each value starts and ends, and its one spelling."""
 
 _STAND_IN = regex.compile(r"<\w+_[a-z]{8}>")
-_EMAIL = regex.compile(r"\w[\w.%+'-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
-_DIGIT_GROUPS = regex.compile(r"(?<![\w.])[0-9]{3,19}(?:[ \xa0.-][0-9]{1,19})*+(?!\w)")
-_CPF = regex.compile(r"(?<![0-9])[0-9]{3}[. ]?[0-9]{3}[. ]?[0-9]{3}[-. /]?[0-9]{2}(?![0-9])")
-_MANY_DIGITS = regex.compile(r"\d(?:\D{0,4}\d){6}")
 _PATTERN_SECONDS = 5
+_Finder = tuple[str, Callable[[str], Found]]
 
 
 class Redaction(Settings):
@@ -45,24 +41,40 @@ class Redaction(Settings):
             return [self.apply(item) for item in value]
         if isinstance(value, str) and (structure := as_structure(value)) is not value:
             return value if (changed := self.apply(structure)) == structure else to_json(changed)
-        if isinstance(value, str | int) and (text := as_text(value)):
+        # pandas makes a float of a column of whole numbers that has a gap.
+        is_whole = isinstance(value, float) and value.is_integer()
+        if (is_whole or isinstance(value, str | int)) and (text := as_text(value)):
             return value if (changed := self._replace(text)) == text else changed
         return value
 
     def finds_in(self, text: str) -> bool:
-        values = (found[2] for _, find in self._finders for found in find(text))
-        return any(value not in self._kept for value in values)
+        return any(value not in self._kept for value in self._values_in(text))
+
+    def _values_in(self, text: str) -> set[str]:
+        plain = undisguised(text)
+        return {found[2] for each in self._finders for found in self._find(each, text, plain)}
+
+    def _find(self, finder: _Finder, text: str, plain: Respelled) -> Found:
+        kind, find = finder
+        found = {plain.original_span(start, end): value for start, end, value in find(plain.text)}
+        if kind in self.patterns and plain.text != text:  # It may name what was respelled.
+            found |= {(start, end): value for start, end, value in find(text)}
+        return ((*span, value) for span, value in found.items())
 
     def _replace(self, text: str) -> str:
-        for kind, find in self._finders:
+        plain = undisguised(text)
+        for finder in self._finders:
+            if not (found := sorted(self._find(finder, text, plain))):
+                continue
             standing = {n for match in _STAND_IN.finditer(text) for n in range(*match.span())}
             pieces, done = [], 0
-            for start, end, value in sorted(find(text)):
+            for start, end, value in found:
                 is_free = start >= done and standing.isdisjoint(range(start, end))
                 if is_free and value not in self._kept:
-                    pieces += [text[done:start], self._stand_in(kind, value)]
+                    pieces += [text[done:start], self._stand_in(finder[0], value)]
                     done = end
             text = "".join([*pieces, text[done:]])
+            plain = undisguised(text)
         return text
 
     def _stand_in(self, kind: str, value: str) -> str:
@@ -76,23 +88,16 @@ class Redaction(Settings):
 
     @cached_property
     def _kept(self) -> set[str]:
-        return {found[2] for text in self.keep for _, find in self._finders for found in find(text)}
+        return {value for text in self.keep for value in self._values_in(text)}
 
     @cached_property
-    def _finders(self) -> list[tuple[str, Callable[[str], Found]]]:
+    def _finders(self) -> list[_Finder]:
         """An address may hold digits, and eleven digits may be a CPF or a phone: order matters."""
-        known = {"email": _emails, "card": _cards, "cpf": _cpfs, "phone": self._phones}
+        known: dict[str, Callable[[str], Found]] = {"email": emails, "card": cards, "cpf": cpfs}
+        known["phone"] = partial(phones, self.regions)
         own = [(name, _finder(name, pattern)) for name, pattern in self.patterns.items()]
         built_in = [(kind, find) for kind, find in known.items() if kind in self.kinds]
         return sorted([*own, *built_in], key=lambda finder: finder[0] != "email")
-
-    def _phones(self, text: str) -> Found:
-        from phonenumbers import PhoneNumberFormat, PhoneNumberMatcher, format_number
-
-        # ZZ is no country, where only a number with a + is one.
-        for region in (self.regions or ["ZZ"]) if _MANY_DIGITS.search(text) else ():
-            for match in PhoneNumberMatcher(text, region, max_tries=sys.maxsize):
-                yield match.start, match.end, format_number(match.number, PhoneNumberFormat.E164)
 
     @field_validator("regions")
     @classmethod
@@ -128,38 +133,3 @@ def _finder(name: str, pattern: str) -> Callable[[str], Found]:
             raise InputError(f"redact.patterns.{name} ran for over {_PATTERN_SECONDS} s.") from None
 
     return find
-
-
-def _emails(text: str) -> Found:
-    from email_validator import EmailNotValidError, validate_email
-
-    for match in _EMAIL.finditer(text) if "@" in text else ():
-        try:
-            address = validate_email(match[0], check_deliverability=False, test_environment=True)
-        except EmailNotValidError:
-            continue
-        yield *match.span(), address.normalized.casefold()
-
-
-def _cards(text: str) -> Found:
-    """An expiry date or an amount may follow a card's number with only a space between."""
-    from stdnum import luhn
-
-    for run in _DIGIT_GROUPS.finditer(text):
-        groups = list(regex.finditer(r"[0-9]+", run[0]))
-        for first in range(len(groups)):
-            for last in range(first, min(first + 5, len(groups))):
-                sizes = [len(group[0]) for group in groups[first : last + 1]]
-                digits = "".join(group[0] for group in groups[first : last + 1])
-                is_shaped = 13 <= len(digits) <= 19 and min(sizes[:-1], default=4) >= 4
-                if is_shaped and digits[0] in "23456" and luhn.is_valid(digits):
-                    start = run.start()
-                    yield start + groups[first].start(), start + groups[last].end(), digits
-
-
-def _cpfs(text: str) -> Found:
-    from stdnum.br import cpf
-
-    for match in _CPF.finditer(text):
-        if cpf.is_valid(digits := regex.sub(r"\D", "", match[0])):
-            yield *match.span(), digits
