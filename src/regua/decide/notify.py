@@ -1,6 +1,8 @@
 """Tells a webhook of a problem once, however many runs meet it."""
 
+import re
 from html import escape
+from typing import Any
 
 from regua import clock, secrets
 from regua.errors import InputError
@@ -11,6 +13,8 @@ from regua.suite.blocks import Event
 from regua.suite.model import Suite
 
 _TIMEOUT_SECONDS = 15
+# Microsoft has moved Teams workflows from host to host, and their path has stayed.
+_WORKFLOW = re.compile(r"/workflows/[^/?]+/triggers/")
 
 
 def report(
@@ -40,16 +44,29 @@ def _send(webhook: str, suite: str, event: Event, problem: str) -> str | None:
     """Returns what went wrong. A webhook's address is its secret, so that never quotes it."""
     import httpx
 
+    text = f"Regua, {suite}: {problem}"
     # Slack reads <...> as a link or a mention.
-    body = {
-        "text": escape(f"Regua, {suite}: {problem}", quote=False),
-        "suite": suite,
-        "event": event,
-    }
+    body = {"text": escape(text, quote=False), "suite": suite, "event": event}
     try:
-        reply = httpx.post(secrets.expand(webhook), json=body, timeout=_TIMEOUT_SECONDS)
+        address = secrets.expand(webhook)
+        card = _teams_message(text) if _WORKFLOW.search(address) else {}
+        reply = httpx.post(address, json=body | card, timeout=_TIMEOUT_SECONDS)
     except InputError as error:
         return str(error)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         return type(error).__name__
     return None if reply.is_success else f"HTTP {reply.status_code}"
+
+
+def _teams_message(text: str) -> dict[str, Any]:
+    """A workflow accepts any JSON, and posts only the Adaptive Cards among its attachments."""
+    # A TextBlock would read the text as Markdown. A TextRun does not.
+    block = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}
+    card = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.2",
+        "body": [block],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None}
+    return {"type": "message", "attachments": [attachment | {"content": card}]}
