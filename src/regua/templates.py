@@ -1,8 +1,10 @@
 """Sandboxed Jinja. A template is compiled from suite.yaml alone; case text is only ever a value."""
 
+import inspect
 import re
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial, reduce
+from operator import getitem
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
@@ -10,12 +12,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from regua.errors import suggest
-from regua.values import as_text, strings_in, to_json
+from regua.values import as_text, leaves, strings_in, to_json
 
 CASE_NAMES = frozenset({"input", "context", "metadata"})
 USAGE_NAMES = ("finish_reason", "latency_ms", "cost_usd")
 TRIAL_NAMES = CASE_NAMES | {"expected", "output", "transcript", "outcome", *USAGE_NAMES}
 _WHOLE = re.compile(r"\{\{(?![-+])((?:(?!\{\{|\}\}).)*)(?<!-)\}\}", re.DOTALL)
+_GUARDS = {"default", "d", "defined", "undefined", "none"}
 
 Escape = Callable[[str], str]
 
@@ -95,7 +98,7 @@ class Template:
         if not isinstance(source, str) or "{" not in source:
             return lambda _: source
         if not (whole := _WHOLE.fullmatch(source)):
-            return self._sandbox.from_string(source).render
+            return partial(_naming_what_lacks, source, self._sandbox.from_string(source).render)
         evaluate = Expression(whole[1], self._names).evaluate
         if self._typed:
             return evaluate
@@ -109,7 +112,8 @@ class Expression:
     def __init__(self, source: str, names: frozenset[str]) -> None:
         if whole := _WHOLE.fullmatch(source.strip()):
             source = whole[1]
-        self.reads = meta.find_undeclared_variables(_parse(f"{{{{ {source} }}}}", names))
+        self._source = f"{{{{ {source} }}}}"
+        self.reads = meta.find_undeclared_variables(_parse(self._source, names))
         self._name = source.strip() if source.strip() in names else None
         try:
             self._evaluate = _sandbox().compile_expression(source, undefined_to_none=False)
@@ -121,12 +125,67 @@ class Expression:
         if self._name:
             return _defined(values[self._name])
         try:
-            return _defined(self._evaluate(values))
+            return _naming_what_lacks(self._source, self._evaluate, values)
         except TypeError:
             # Python raises this for `missing in text`, without asking the missing value.
             for name in sorted(self.reads):
                 _defined(values[name])
             raise
+
+
+def _naming_what_lacks(
+    source: str, evaluate: Callable[[Mapping[str, Any]], Any], values: Mapping[str, Any]
+) -> Any:
+    """Jinja says "'dict object' has no attribute"; this says which value lacks which field."""
+    try:
+        result = evaluate(values)
+        for leaf in leaves(result):
+            if inspect.isbuiltin(
+                _defined(leaf)
+            ):  # Such as expected.items, where no field is so named.
+                raise TypeError(f"{leaf.__name__} is a method, so add ()")
+        return result
+    except MissingDataError:
+        raise
+    except (UndefinedError, TypeError):
+        for name, *fields in _paths(_sandbox().parse(source)):
+            # An answer that lacks a part is not a case that lacks data.
+            if name != "output" and name in values and _lacks(values[name], fields):
+                path = ".".join(map(str, [name, *fields]))
+                raise MissingDataError(f"this case has no {path}") from None
+        raise
+
+
+def _paths(node: nodes.Node) -> Iterator[list[Any]]:
+    """Each chain such as expected.city[0] that the template cannot do without."""
+    if path := _path(node):
+        yield path
+        return
+    is_guard = isinstance(node, nodes.Filter | nodes.Test) and node.name in _GUARDS
+    for child in node.iter_child_nodes(exclude=("node",) if is_guard else None):
+        if isinstance(node, nodes.Call) and child is node.node and isinstance(child, nodes.Getattr):
+            child = child.node  # The last name is a method's.
+        yield from _paths(child)
+
+
+def _path(node: nodes.Node) -> list[Any] | None:
+    match node:
+        case nodes.Name(name=name):
+            return [name]
+        case (
+            nodes.Getattr(node=owner, attr=key)
+            | nodes.Getitem(node=owner, arg=nodes.Const(value=key))
+        ):
+            return [*path, key] if (path := _path(owner)) else None
+    return None
+
+
+def _lacks(value: Any, fields: list[Any]) -> bool:
+    try:
+        reduce(getitem, fields, value)
+    except (LookupError, TypeError, UndefinedError):
+        return True
+    return False
 
 
 def _parse(text: str, names: frozenset[str]) -> nodes.Template:

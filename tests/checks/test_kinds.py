@@ -1,22 +1,8 @@
 import pytest
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from regua.checks import text
-from regua.checks.base import Trial
-from regua.checks.kinds import AnyCheck
-
-
-def grade(output, expected=None, context=None, **settings):
-    check = TypeAdapter(AnyCheck).validate_python(settings)
-    return check.grade(Trial("question", context, {"tier": None}, expected, output))
-
-
-def status(*arguments, **settings):
-    verdict = grade(*arguments, **settings)
-    return verdict and verdict.status
-
-
-NOT = {"not": True}
+from tests.checks.grading import NOT, grade, status
 
 
 @pytest.mark.parametrize(

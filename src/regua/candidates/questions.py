@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from regua.candidates.base import LiveCandidate
@@ -10,7 +11,13 @@ from regua.values import as_text, digest, from_unambiguous_json
 
 ATTEMPTS = 3
 T = TypeVar("T")
-_FENCED = re.compile(r"```[a-z]*\s*\n(.*?)\s*```", re.DOTALL | re.IGNORECASE)
+# Looser than CommonMark, as models are: a fence may open after a sentence, or close after the code.
+_FENCED = re.compile(
+    r"(?P<fence>(?<!`)`{3,}+|(?<!~)~{3,}+)(?:[ \t]*+[\w+-]*+[ \t]*+\r?\n|(?:json|sql)\b)?"
+    r"(?P<code>.*?)(?:\n[ \t]*+(?P=fence)|(?P=fence)(?=[ \t.]*+\r?$)|(?P<cut_off>\Z))",
+    re.DOTALL | re.IGNORECASE | re.MULTILINE,
+)
+_OBJECT = re.compile(r'\{\s*"')
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,25 @@ def never_asked(question: Question) -> str:
     raise NoReplyError("it calls a model, and none may be called here")
 
 
+def fenced_block(text: str) -> str | None:
+    """What is in the text's Markdown code block, if it has exactly one."""
+    blocks = list(islice(_FENCED.finditer(text), 2))
+    is_one = len(blocks) == 1 and blocks[0]["cut_off"] is None
+    return blocks[0]["code"].strip() if is_one else None
+
+
 def unfenced(text: str) -> str:
-    """Models often wrap code or JSON in a Markdown fence."""
-    return match[1] if (match := _FENCED.fullmatch(text.strip())) else text.strip()
+    """Models often put code or JSON in a fenced block, with a sentence before or after it."""
+    return fenced_block(text) or text.strip()
+
+
+def _object_in(text: str) -> Any:
+    """A block beside another object is not read: it may only quote the answer being judged."""
+    is_alone = not _OBJECT.search(_FENCED.sub("", text))
+    try:
+        return from_unambiguous_json(unfenced(text) if is_alone else text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def ask_typed(
@@ -44,10 +67,7 @@ def ask_typed(
     """The reply must be one JSON object that `read` accepts. If not, the model is told so."""
 
     def parse(text: str) -> T | None:
-        try:
-            reply = from_unambiguous_json(unfenced(text))
-        except (ValueError, RecursionError):
-            return None
+        reply = _object_in(text)
         return read(reply) if isinstance(reply, dict) else None
 
     for attempt in range(1, ATTEMPTS + 1):

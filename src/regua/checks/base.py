@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -155,6 +155,10 @@ class Check(Settings, ABC):
         """`examine`, with a way to ask its models."""
         return self.examine(trial)
 
+    def caveat(self, trial: Trial) -> str | None:
+        """What to say before the reason for a verdict, even a pass, that is open to doubt."""
+        return None
+
     def code(self) -> Any:
         """Hashes of the files that decide its verdicts."""
         return None
@@ -191,10 +195,18 @@ class Check(Settings, ABC):
         try:
             if not unanswered and not self.applies(trial):
                 return None
+        except MissingDataError as error:
+            return instead or Verdict(Status.SKIPPED, reason=f"when: {error}")
         except Exception as error:
             return Verdict(Status.ERROR, reason=f"when: {describe(error)}")
         if instead:
             return instead
+        verdict = self._decide(trial, ask)
+        if verdict.score is not None and (caveat := self.caveat(trial)):
+            return replace(verdict, reason="; ".join(filter(None, [caveat, verdict.reason])))
+        return verdict
+
+    def _decide(self, trial: Trial, ask: Ask) -> Verdict:
         try:
             return self._verdict(self.consult(trial, ask))
         except UnusableAnswerError as error:

@@ -35,6 +35,10 @@ class Composite(Check):
     def is_judged(self) -> bool:
         return any(check.is_judged for check in self.checks)
 
+    def caveat(self, trial: Trial) -> str | None:
+        caveats = (check.caveat(trial) for check in self.checks if not check.is_left_out(trial))
+        return next(filter(None, caveats), None)
+
     def code(self) -> Any:
         return [check.fingerprint() for check in self.checks]
 

@@ -22,6 +22,8 @@ _IDS = (
     r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;:!?]|\[([\w.-]*\d[\w.-]*)\]"
     r"|\b[A-Z]{1,10}-?\d{2,}(?:[-.]?[A-Z\d])*\b|#(\d{3,})\b|(?<![\w.,])\d{5,}\b(?![.,]\d)"
 )
+# Folded to a hyphen or a comma, these would join two ids, as in a range.
+_BETWEEN_IDS = re.compile(r"(?<![A-Z])–|–(?!\d)|[—―，]")
 
 
 class Lookup(Settings):
@@ -95,11 +97,14 @@ class Grounded(TextCheck):
         _ = self._known
 
     def examine(self, trial: Trial) -> Finding:
-        cited = list(dict.fromkeys(self.find_all(self.pattern, self.text(trial))))
+        text = self.text(trial)
+        text = _BETWEEN_IDS.sub(" ", text) if self.pattern == _IDS else text
+        cited = list(dict.fromkeys(filter(None, self.find_all(self.pattern, text))))
         sources = [value for name in self.within if (value := getattr(trial, name)) is not None]
         if cited and not (sources or self.lookup):
             raise MissingDataError(f"this case has no {' or '.join(self.within)}")
-        known = self.comparable("\n".join(map(as_text, leaves(sources))))
+        given = "\n".join(map(as_text, leaves(sources)))
+        known = self.comparable(f"{given}\n{_BETWEEN_IDS.sub(' ', given)}")
         invented = [each for each in cited if not self._appears(self.comparable(each), known)]
         if not invented:
             return Finding(True, f"all that it cites is known: {', '.join(cited) or 'nothing'}")

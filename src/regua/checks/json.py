@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from regua.candidates.questions import fenced_block
 from regua.checks.base import CheckError, Finding, Trial, UnusableAnswerError, shown
 from regua.checks.text import CaseCheck, TextCheck
 from regua.files.text import read_text
@@ -33,7 +34,7 @@ class FieldsCheck(CaseCheck):
 
     def _same(self, want: Any, got: Any) -> bool:
         if isinstance(want, str) and isinstance(got, str):
-            return self.comparable(want) == self.comparable(got)
+            return self.comparable(want, want) == self.comparable(got, want)
         if isinstance(want, list) and isinstance(got, list):
             return len(want) == len(got) and all(map(self._same, want, got))
         if isinstance(want, dict) and isinstance(got, dict):
@@ -56,7 +57,8 @@ class Json(TextCheck, FieldsCheck):
     def examine(self, trial: Trial) -> Finding:
         wanted, text = self._wanted(trial), self.text(trial)
         if self.anywhere:
-            findings = [self._examine(wanted, document) for document in _objects_in(text)]
+            documents = [*self._list_in(text, wanted), *_objects_in(text)]
+            findings = [self._examine(wanted, document) for document in documents]
             none = Finding(False, f"there is no JSON object in {shown(text)}")
             return max(findings, key=lambda finding: finding.holds, default=none)
         try:
@@ -66,6 +68,20 @@ class Json(TextCheck, FieldsCheck):
                 return Finding(False, f"{shown(text)} is not JSON")
             raise UnusableAnswerError(f"{shown(text)} is not JSON") from None
         return self._examine(wanted, document)
+
+    def _list_in(self, text: str, wanted: Any) -> list[Any]:
+        """The list in the one fenced block; or the whole text, if a list is what is asked for."""
+        shape, block = self.shape or {}, fenced_block(text)
+        wants_list = isinstance(wanted, list) or shape.get("type") == "array" or "items" in shape
+        # By JSON Schema's rules, any list meets `required` and `properties`.
+        wants_object = shape.keys() & {"required", "properties"}
+        if not wants_list and (block is None or wants_object):
+            return []
+        try:
+            document = json.loads(text if block is None else block, parse_constant=_refuse)
+        except (ValueError, RecursionError):
+            return []
+        return [document] if isinstance(document, list) else []
 
     def _examine(self, wanted: Any, document: Any) -> Finding:
         if self.shape is not None:

@@ -37,7 +37,7 @@ class Similar(TextCheck, CallingCheck):
             raise CheckError("the value is empty")
         if not text.strip():
             raise UnusableAnswerError("the answer is empty")
-        questions = [Question(self.embedding, self.comparable(each)) for each in (wanted, text)]
+        questions = [Question(self.embedding, self.cased(each)) for each in (wanted, text)]
         with suppress(NoReplyError):  # So that both are asked in one round.
             ask(questions[1])
         one, other = (unit_vector(ask(question)) for question in questions)

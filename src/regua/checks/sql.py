@@ -70,7 +70,7 @@ class Sql(TextCheck):
             return int(value) if float(value).is_integer() else float(f"{value:.12g}")
         if isinstance(value, list | dict):
             return repr(value)
-        return self.comparable(value) if isinstance(value, str) else value
+        return self.cased(value) if isinstance(value, str) else value
 
     @cached_property
     def _fixture(self) -> Fixture:

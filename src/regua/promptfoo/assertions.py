@@ -112,7 +112,12 @@ class Assertions:
             case "llm-rubric" | "closedqa" | "factuality":
                 return self._judged(test, assertion, kind, value)
             case _:
-                return _deterministic(kind, value, threshold, assertion)
+                check = _deterministic(kind, value, threshold, assertion)
+                # promptfoo tells a curly quote from a straight one.
+                compares_text = "value" in check and check["type"] != "expr"
+                return (
+                    check | {"normalize": check.get("normalize", "nfc")} if compares_text else check
+                )
 
     def _judged(self, test: Test, assertion: Any, kind: str, value: Any) -> Settings:
         if assertion.get("rubricPrompt") or test.options.keys() & {"rubricPrompt", "factuality"}:
@@ -197,8 +202,13 @@ def _deterministic(kind: str, value: Any, threshold: Any, assertion: Any) -> Set
         case "regex":
             return {"type": "regex", "value": literal(from_javascript(_text(value)))}
         case "is-json" | "contains-json":
-            where = {"anywhere": True} if kind == "contains-json" else {}
-            return {"type": "json"} | ({"schema": _schema(value)} if value else {}) | where
+            schema = _schema(value) if value else {}
+            if kind == "is-json":
+                return {"type": "json"} | ({"schema": schema} if schema else {})
+            # promptfoo looks for objects alone, where `anywhere` also takes a fenced list.
+            if schema.get("type", "object") != "object":
+                schema = schema | {"allOf": [*schema.get("allOf", []), {"type": "object"}]}
+            return {"type": "json", "schema": {"type": "object"} | schema, "anywhere": True}
         case "word-count":
             ends = value if isinstance(value, dict) else {"min": value, "max": value}
             low, high = ends.get("min"), ends.get("max")
