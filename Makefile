@@ -2,8 +2,12 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+LOWEST := .tools/lowest
+CORE := checks files stats suite versions cli/test_commands.py pipelines/test_definitions.py \
+	pipelines/test_guards.py privacy/test_search.py released/test_stores.py sources/test_sql.py \
+	store/test_catalog.py test_api.py web/test_pages.py
 
-.PHONY: install run test test-services faults lint bench
+.PHONY: install run test test-services test-lowest faults lint bench
 
 run: $(INSTALLED)
 	$(BIN)/regua run
@@ -16,6 +20,13 @@ test: $(INSTALLED)
 # Real servers and clean installs. A test whose service is missing skips, unless CI is set.
 test-services: $(INSTALLED)
 	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service
+
+# The core tests, with pandas and every other dependency at the lowest version that is allowed.
+test-lowest: | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct -r pyproject.toml
+	$(UV) pip install --quiet --python $(LOWEST) -e . hypothesis pytest pytest-socket pytest-xdist
+	$(LOWEST)/bin/pytest -q -n auto --maxprocesses 4 $(addprefix tests/,$(CORE))
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.faults.harness $(SEED)
