@@ -30,7 +30,7 @@ def with_a_gap(table, name):
 def plant(lab, monkeypatch):
     """Makes a function of the core return a spoiled result."""
     candidates = {"live": {"recorded": "production"}}
-    lab.configure(numbered(3, output="yes"), checks=EQUALS, candidates=candidates)
+    lab.configure(numbered(3, output="yes", time=day()), checks=EQUALS, candidates=candidates)
 
     def spoil_result(owner, name, spoil):
         real = getattr(owner, name)
