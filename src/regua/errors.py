@@ -44,6 +44,10 @@ def needing_extra(extra: str, what: str) -> Iterator[None]:
         raise InputError(f"{what} needs Regua installed with its extra [{extra}].") from None
 
 
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the nearest known one, else all of them."""
     names = sorted(known)

@@ -1,35 +1,33 @@
 """References to a suite's own Python, written `file.py:name`."""
 
 import ast
-import hashlib
-import importlib.util
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any, TypeVar
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
-from regua.errors import InputError, suggest
+from regua.errors import InputError
+from regua.errors import describe as describe
+from regua.isolation.child import Program
+from regua.isolation.files import file_digest as file_digest
+from regua.isolation.imports import as_on_branch, checkouts, local_files
+from regua.isolation.parent import Host, Role
 from regua.settings import folder_of
-from regua.values import digest
 
 M = TypeVar("M", bound="Module")
 
 
-def file_digest(path: Path) -> str:
-    """Line endings are left out, so a checkout on Windows gives the same hash."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
-
-
 @dataclass(frozen=True)
 class Module:
-    """Validating a reference runs no user code; loading it does."""
+    """A file of a suite's Python. It is only ever imported by a child process."""
 
     folder: Path
     file: str
+    entries: set[Path] = field(default_factory=set, compare=False, repr=False, kw_only=True)
+    """Every file that the suite names in this way."""
 
     def __str__(self) -> str:
         return self.file
@@ -39,20 +37,30 @@ class Module:
         return self.folder / self.file
 
     def files(self) -> list[Path]:
-        """Its file, and the files beside it that it imports, directly or not."""
-        found = [self.path]
-        for path in found:
-            for node in ast.walk(_syntax(path)):
-                found.extend(
-                    file for file in _local_imports(node, self.path.parent) if file not in found
-                )
-        return found
+        """Its own file, and then every other local one that it can run."""
+        return local_files([self.path], self.path.parent, self.entries)[0]
 
-    def module(self) -> ModuleType:
-        try:
-            return _importer.load(self.path.resolve(), [file.resolve() for file in self.files()])
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{self.path} failed to import: {describe(error)}") from error
+    def hashes(self) -> list[str]:
+        return [file_digest(file) for file in self.files()]
+
+    def host(self, role: Role, also: Sequence[Path] | None = (), version: Any = None) -> Host:
+        """Runs the code as it is now. Of local code, it may run its own files and those in `also`;
+        or any, if that is None."""
+        path = self.path.resolve()
+        files, editable = local_files([path], path.parent, self.entries)
+        hashes = {file: file_digest(file) for file in (*files, *(f.resolve() for f in also or ()))}
+        inherited = (as_on_branch(Path(entry).resolve(), path) for entry in sys.path)
+        search_path = dict.fromkeys([path.parent, *inherited, *editable])
+        working_folder = as_on_branch(Path.cwd(), path)
+        program = Program(
+            path=path,
+            hashes=None if also is None else hashes,
+            guarded=_guarded(self.folder.resolve()),
+            search_path=tuple(map(str, search_path)),
+            working_folder=working_folder if working_folder.is_dir() else Path.cwd(),
+            version=[version, hashes],
+        )
+        return Host(role, self.folder, program)
 
 
 @dataclass(frozen=True)
@@ -71,19 +79,18 @@ class Function(Module):
             for node in ast.walk(definition)
         )
 
-    def load(self) -> Callable[..., Any]:
-        module = self.module()
-        function = getattr(module, self.name, None)
-        if not callable(function):
-            names = [name for name, value in vars(module).items() if callable(value)]
-            raise InputError(
-                f'{self.path} has no function "{self.name}". {suggest(self.name, names)}'
-            )
-        return function  # type: ignore[no-any-return]
+
+def entries_of(info: ValidationInfo) -> set[Path]:
+    """It is whole once the suite has been validated."""
+    entries: set[Path] = (info.context or {}).setdefault("entries", set())
+    return entries
 
 
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+def _guarded(suite: Path) -> tuple[Path, ...]:
+    """The project and its repository. For another branch's code, the working tree too."""
+    repository = [folder for folder in suite.parents if (folder / ".git").exists()][:1]
+    trees = [one for pair in checkouts.items() if suite.is_relative_to(pair[0]) for one in pair]
+    return (suite.parent.parent, *repository, *trees)
 
 
 def _syntax(path: Path) -> ast.Module:
@@ -93,85 +100,27 @@ def _syntax(path: Path) -> ast.Module:
         raise InputError(f"{path}:{error.lineno}: {error.msg}") from None
 
 
-def _local_imports(node: ast.AST, folder: Path) -> list[Path]:
-    names = []
-    if isinstance(node, ast.Import):
-        names = [alias.name for alias in node.names]
-    elif isinstance(node, ast.ImportFrom) and node.module:
-        names = [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    stems = [folder.joinpath(*name.split(".")) for name in names]
-    files = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")]
-    return [file for file in files if file.is_file()]
-
-
-class _Importer:
-    """Imports a file with its folder on the path, as `python file.py` would.
-
-    Two suites may each have a helpers.py, and one must never be given the other's. So what was
-    imported from one folder is forgotten on moving to the next, or when a file is edited.
-    """
-
-    def __init__(self) -> None:
-        self._folder = ""
-        self._hashes: dict[Path, str] = {}
-
-    def load(self, path: Path, files: list[Path]) -> ModuleType:
-        hashes = {file: file_digest(file) for file in files}
-        edited = any(self._hashes.get(file, hashed) != hashed for file, hashed in hashes.items())
-        if edited or self._folder != str(path.parent):
-            self._move_to(str(path.parent))
-        self._hashes |= hashes
-        name = f"regua_suite_{digest(str(path))}"
-        if name not in sys.modules:
-            spec = importlib.util.spec_from_file_location(name, path)
-            assert spec and spec.loader
-            module = sys.modules[name] = importlib.util.module_from_spec(spec)
-            # Python's bytecode cache misses an edit made within a second that keeps the size.
-            writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-            try:
-                spec.loader.exec_module(module)
-            except BaseException:
-                del sys.modules[name]
-                raise
-            finally:
-                sys.dont_write_bytecode = writes
-        return sys.modules[name]
-
-    def _move_to(self, folder: str) -> None:
-        files = {str(file) for file in self._hashes}
-        for name, module in list(sys.modules.items()):
-            if getattr(module, "__dict__", {}).get("__file__") in files:
-                del sys.modules[name]
-        if self._folder and self._folder in sys.path:
-            sys.path.remove(self._folder)
-        sys.path.insert(0, folder)
-        importlib.invalidate_caches()
-        self._folder, self._hashes = folder, {}
-
-
-_importer = _Importer()
-
-
 def _parse(reference: object, info: ValidationInfo) -> Function:
     file, _, name = str(reference).rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise ValueError(f'"{reference}" should look like router.py:route')
-    return _found(Function(folder_of(info), file, name))
+    return _found(Function(folder_of(info), file, name, entries=entries_of(info)))
 
 
 def _parse_module(reference: object, info: ValidationInfo) -> Module:
     if not str(reference).endswith(".py"):
         raise ValueError(f'"{reference}" should look like tools.py')
-    return _found(Module(folder_of(info), str(reference)))
+    return _found(Module(folder_of(info), str(reference), entries=entries_of(info)))
 
 
 def _found(module: M) -> M:
     if not module.path.is_file():
         raise ValueError(f'there is no file "{module.file}" in {module.folder}')
     try:
-        module.files()
+        _syntax(module.path)
     except InputError as error:
         raise ValueError(str(error)) from None
+    module.entries.add(module.path.resolve())
     return module
 
 

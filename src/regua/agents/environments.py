@@ -13,10 +13,13 @@ from pydantic import Field, Tag
 
 from regua.agents.tools import Tool, tool_of
 from regua.candidates.base import Case, CasePath
-from regua.errors import InputError, ToolError
+from regua.errors import InputError, ToolError, describe
 from regua.files.database import load_sqlite
+from regua.isolation import child
+from regua.isolation.files import file_digest
+from regua.isolation.parent import Host
 from regua.settings import ExistingFile, Settings, Text, one_of_keys
-from regua.usercode import FunctionReference, ModuleReference, describe, file_digest
+from regua.usercode import FunctionReference, Module, ModuleReference
 from regua.values import as_text, digest
 
 _NOT_TOOLS = ("outcome", "close")
@@ -29,7 +32,17 @@ class Built:
     close: Callable[[], Any]
 
 
+@dataclass(frozen=True)
+class Offered:
+    """A tool, as the parent process knows it."""
+
+    schema: dict[str, Any]
+    parameters: list[str]
+
+
 class Environment(Settings, ABC):
+    """What an agent acts in. Only a child process calls `build` and `find_tools`."""
+
     state: CasePath | None = None
     """Where a case holds its starting state. One without it waits for review."""
     solution: Text = "expected.solution"
@@ -44,18 +57,30 @@ class Environment(Settings, ABC):
     @abstractmethod
     def fingerprint(self) -> str: ...
 
+    @property
+    @abstractmethod
+    def code(self) -> Module: ...
+
     @cached_property
-    def offered(self) -> dict[str, Tool]:
+    def host(self) -> Host:
+        return self.code.host("environment", version=[self.fingerprint(), self.timeout])
+
+    @cached_property
+    def offered(self) -> dict[str, Offered]:
         """Reading this loads the suite's code."""
-        try:
-            tools = self.find_tools()
-            for name, tool in tools.items():
-                tool.schema(name)
-        except (TypeError, NameError, RuntimeError) as error:
-            raise InputError(f"its tools cannot be offered: {describe(error)}.") from None
-        if not tools:
-            raise InputError("it has no tools.")
-        return tools
+        offered: dict[str, Offered] = self.host.call(_offer, self.changed())
+        return offered
+
+
+def _offer(environment: Environment) -> dict[str, Offered]:
+    try:
+        tools = environment.find_tools()
+        offered = {n: Offered(tool.schema(n), tool.parameters) for n, tool in tools.items()}
+    except (TypeError, NameError, RuntimeError) as error:
+        raise InputError(f"its tools cannot be offered: {describe(error)}.") from None
+    if not offered:
+        raise InputError("it has no tools.")
+    return offered
 
 
 class PythonEnvironment(Environment):
@@ -82,11 +107,15 @@ class PythonEnvironment(Environment):
         }
 
     def fingerprint(self) -> str:
-        return digest(str(self.python), [file_digest(file) for file in self.python.files()])
+        return digest(str(self.python), self.python.hashes())
+
+    @property
+    def code(self) -> Module:
+        return self.python
 
     @cached_property
     def _class(self) -> Any:
-        return self.python.load()
+        return child.function(self.python.name)
 
 
 class SqliteEnvironment(Environment):
@@ -128,8 +157,11 @@ class SqliteEnvironment(Environment):
         return {name: tool_of(function, 1) for name, function in self._functions.items()}
 
     def fingerprint(self) -> str:
-        files = [file_digest(file) for file in (self.sqlite, *self.tools.files())]
-        return digest(files, self.state, self.outcome)
+        return digest([file_digest(self.sqlite), *self.tools.hashes()], self.state, self.outcome)
+
+    @property
+    def code(self) -> Module:
+        return self.tools
 
     def _call(self, database: sqlite3.Connection, name: str, values: dict[str, Any]) -> Any:
         """A call that is refused changes nothing."""
@@ -156,7 +188,7 @@ class SqliteEnvironment(Environment):
 
     @cached_property
     def _functions(self) -> dict[str, Callable[..., Any]]:
-        module = self.tools.module()
+        module = child.module()
         return {
             name: function
             for name, function in inspect.getmembers(module, inspect.isfunction)

@@ -1,21 +1,18 @@
-"""One trial's environment, on a thread of its own, with a record of what was done in it."""
+"""One trial's environment as the parent process sees it, with a record of what was done in it."""
 
-import asyncio
-import inspect
 import threading
+import uuid
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
-from copy import deepcopy
-from functools import partial
-from queue import SimpleQueue
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from regua.agents.environments import Built, Environment
+from regua.agents import sessions
+from regua.agents.environments import Environment
 from regua.candidates.base import CallError, Case
-from regua.errors import ToolError, suggest
-from regua.usercode import describe
-from regua.values import as_text, from_json, to_json
+from regua.errors import InputError, ToolError, suggest
+from regua.isolation.channel import CodeError
+from regua.isolation.parent import Process
+from regua.values import as_text
 
 MAX_RESULT_CHARS = 200_000
 
@@ -29,97 +26,67 @@ class OutOfStepsError(BaseException):
 
 
 class World:
-    """A connection may belong to the thread that made it, so all of its code runs on one.
+    """One trial's instance of the environment, which lives in the environment's process.
 
     Its methods block, and may be called from any thread.
     """
 
     def __init__(self, environment: Environment, case: Case) -> None:
-        self._environment, self._case = environment, deepcopy(case)
-        self._built: Built | None = None
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        self._is_stuck = self._is_closed = False
+        self._environment, self._case, self._id = environment, case, uuid.uuid4().hex
+        self._held = ExitStack()
+        self._process: Process | None = None
         self.crash: CrashError | None = None
-        # A daemon, since a tool that hangs must not keep the process alive.
-        threading.Thread(target=self._serve, daemon=True).start()
 
     def open(self) -> None:
-        def build() -> None:
-            self._built = self._environment.build(self._case)
-
-        self._do("building it", build)
+        try:
+            self._process = self._held.enter_context(self._environment.host.using())
+        except InputError as error:
+            raise self._crashed("starting", str(error)) from None
+        self._do("building it", sessions.build, self._environment.changed(), self._case)
 
     def use(self, name: str, arguments: Any) -> Any:
         """Raises ToolError if the call is wrong or refused, and CrashError if the tool breaks."""
         tools = self._environment.offered
         if name not in tools:
             raise ToolError(f'there is no tool "{name}". {suggest(name, tools)}')
-        assert self._built
-        result = self._do(
-            name, partial(self._built.call, name, tools[name].read(arguments)), ToolError
-        )
-        return self._as_json(name, result)
+        return self._do(name, sessions.use, name, arguments, may_refuse=True)
 
     def outcome(self) -> Any:
-        assert self._built
-        if (state := self._as_json("outcome", self._do("outcome", self._built.outcome))) is None:
+        if (state := self._do("outcome", sessions.outcome)) is None:
             raise CrashError("the environment's outcome is None")
         return state
 
     def close(self) -> None:
-        """It runs after a crash too; and after a hang, on another thread."""
-
-        def tear_down() -> Any:
-            return self._built and self._built.close()
-
-        if self._is_stuck:
-            self._jobs.put(None)
-            self._jobs = SimpleQueue()
-            threading.Thread(target=self._serve, daemon=True).start()
+        """It runs after a crash too, and a crash of its own does not hide that one."""
         earlier, self.crash = self.crash, None
         try:
-            self._do("close", tear_down)
+            if self._process:
+                self._do("close", sessions.close)
+        except CrashError:
+            if not earlier:
+                raise
         finally:
-            self.crash, self._is_closed = earlier or self.crash, True
-            self._jobs.put(None)
+            self.crash, self._process = earlier or self.crash, None
+            self._held.close()
 
-    def _do(self, what: str, job: Callable[[], Any], *allowed: type[Exception]) -> Any:
-        if self.crash or self._is_closed:
+    def _do(
+        self, what: str, job: Callable[..., Any], *arguments: Any, may_refuse: bool = False
+    ) -> Any:
+        if self.crash or not (process := self._process):
             raise self.crash or CrashError("the environment is closed")
-        future: Future[Any] = Future()
-        self._jobs.put((job, future))
         try:
-            return future.result(self._environment.timeout)
-        except allowed:
-            raise
-        except (Exception, SystemExit) as error:
-            self._is_stuck = not future.done()
-            cause = (
-                f"it ran for over {self._environment.timeout:g} s"
-                if self._is_stuck
-                else describe(error)
-            )
-            raise self._crashed(what, cause) from None
-
-    def _as_json(self, what: str, value: Any) -> Any:
-        """A copy, too: the agent must not reach the state through what a tool returned."""
-        try:
-            return from_json(to_json(value))
-        except (TypeError, ValueError, RecursionError) as error:
-            raise self._crashed(what, describe(error)) from None
+            return process.submit(job, self._id, *arguments).result(self._environment.timeout)
+        except TimeoutError:
+            process.retire(stuck=True)
+            raise self._crashed(what, f"it ran for over {self._environment.timeout:g} s") from None
+        except (ToolError, CodeError, InputError) as error:
+            if may_refuse and isinstance(error, ToolError):
+                raise
+            raise self._crashed(what, str(error)) from None
 
     def _crashed(self, what: str, cause: str) -> CrashError:
         self.crash = CrashError(f"the environment crashed in {what}: {cause}")
         return self.crash
-
-    def _serve(self) -> None:
-        with asyncio.Runner() as runner:
-            for job, future in iter(self._jobs.get, None):
-                try:
-                    result = job()
-                    future.set_result(runner.run(result) if inspect.iscoroutine(result) else result)
-                except BaseException as error:
-                    future.set_exception(error)
 
 
 def tool_message(call_id: str, name: str, result: Any) -> dict[str, Any]:
@@ -133,7 +100,7 @@ def tool_message(call_id: str, name: str, result: Any) -> dict[str, Any]:
 
 
 class Hands:
-    """What a Python agent is given: `env.refund(…)`, `env.call(name, arguments)` and `env.tools`.
+    """Carries out an agent's tool calls, within its limit of steps.
 
     Each call is written down here, so that an agent cannot leave one out of its transcript.
     """
@@ -141,8 +108,9 @@ class Hands:
     def __init__(
         self, world: World, environment: Environment, messages: list[Any], steps: int
     ) -> None:
-        self.tools = [tool.schema(name) for name, tool in environment.offered.items()]
-        self._world, self._offered, self._messages = world, environment.offered, messages
+        self.tools = [tool.schema for tool in environment.offered.values()]
+        self.parameters = {name: tool.parameters for name, tool in environment.offered.items()}
+        self._world, self._messages = world, messages
         self._steps_left, self._lock = steps, threading.Lock()
         self.ran_out = False
 
@@ -168,11 +136,3 @@ class Hands:
                 raise
             self._messages.append(tool_message(call_id, name, result))
             return result
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("_") or name not in self._offered:
-            raise AttributeError(f'there is no tool "{name}". {suggest(name, self._offered)}')
-        parameters = self._offered[name].parameters
-        return lambda *values, **named: self.call(
-            name, dict(zip(parameters[: len(values)], values, strict=True)) | named
-        )

@@ -1,24 +1,30 @@
 """A function in the suite's folder."""
 
-import inspect
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from copy import deepcopy
-from dataclasses import replace
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-import anyio
 from pydantic import Field
 
 from regua.candidates.base import Answer, CallError, Case, Send, Turn
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.reply import PARTS, to_answer
-from regua.errors import suggest
-from regua.usercode import FunctionReference, describe
+from regua.errors import InputError, describe, suggest
+from regua.isolation import calls
+from regua.isolation.channel import CodeError
+from regua.isolation.parent import Host, Process, offering
+from regua.usercode import FunctionReference
 from regua.values import digest
+
+_CANCEL_SECONDS = 1
 
 
 class PythonCandidate(OpaqueCandidate):
+    """It runs in a child process, which is replaced if a call overruns its timeout."""
+
     python: FunctionReference
     # Code that was not written for threads can give wrong answers in them, and say nothing.
     concurrency: int = Field(1, ge=1, le=1024)
@@ -29,54 +35,64 @@ class PythonCandidate(OpaqueCandidate):
     def fingerprint(self) -> str:
         return digest(self.identity())
 
+    def code_files(self) -> list[Path]:
+        return list(dict.fromkeys(self.python.files() + super().code_files()))
+
     def prepare(self) -> None:
         super().prepare()
-        self.python.load()
+        self._host().call(calls.find, self.python.name)
 
     def request(self, case: Case) -> Any:
         return case.values()
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
-        function = self.python.load()
-        is_async = inspect.iscoroutinefunction(function)
-        threads = anyio.CapacityLimiter(self.concurrency)
+        host = self._host()
+        host.start()
 
         async def send(request: Any) -> Answer:
-            given = _arguments(request)
             try:
-                if is_async:
-                    result = function(*given)
-                else:
-                    result = await anyio.to_thread.run_sync(
-                        function, *given, abandon_on_cancel=True, limiter=threads
-                    )
-                if inspect.isawaitable(result):
-                    result = await result
-                # In an environment, an agent may act and say nothing.
-                return to_answer(_parts("" if result is None and given[1:] else result), self.price)
-            except CallError:
-                raise
-            except (Exception, SystemExit) as error:
+                if not host.is_ready:
+                    await asyncio.to_thread(host.start)
+                return to_answer(await self._call(host, request), self.price)
+            except (CodeError, InputError) as error:
+                raise CallError(str(error)) from None
+            except (TypeError, ValueError, RecursionError) as error:
                 raise CallError(describe(error)) from None
 
         yield send
 
+    async def _call(self, host: Host, request: Any) -> dict[str, Any]:
+        tools = request.tools if isinstance(request, Turn) else None
+        if isinstance(request, Turn):
+            said = {"input": request.messages} if len(request.messages) > 1 else {}
+            request = request.case.values() | said
+        with host.using() as process, offering(tools and tools.call) as number:
+            more = [calls.EnvironmentProxy(number, tools.tools, tools.parameters)] if tools else []
+            future = process.submit(calls.answer, self.python.name, number, request, *more)
+            try:
+                parts: dict[str, Any] = await asyncio.wrap_future(future)
+            except asyncio.CancelledError:
+                await _stop(process, number, future)
+                raise
+        for key in parts:
+            if key not in PARTS:
+                raise CallError(f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}')
+        # In an environment, an agent may act and say nothing.
+        return {"output": ""} if tools and parts == {"output": None} else parts
 
-def _arguments(request: Any) -> list[Any]:
-    """Copies, since one trial must not see what another changed."""
-    if not isinstance(request, Turn):
-        return [Case(**deepcopy(request))]
-    case = (
-        replace(request.case, input=request.messages) if len(request.messages) > 1 else request.case
-    )
-    return [deepcopy(case), *([request.tools] if request.tools else [])]
+    def _host(self) -> Host:
+        allowed = self.code_files() if self.is_versioned else None
+        return self.python.host("candidate", allowed, self.resolved_version())
 
 
-def _parts(result: Any) -> dict[str, Any]:
-    if not (isinstance(result, dict) and "output" in result):
-        return {"output": result}
-    for key in result:
-        if key not in PARTS:
-            raise CallError(f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}')
-    return result
+async def _stop(process: Process, number: int, call: "Future[Any]") -> None:
+    """A coroutine is cancelled. Anything else can be stopped only by ending its process."""
+    try:
+        with suppress(Exception):
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                if await asyncio.wrap_future(process.submit(calls.cancel, number)):
+                    await asyncio.wrap_future(call)
+    finally:
+        if not call.done():
+            process.retire(stuck=True)

@@ -1,18 +1,19 @@
 """Checks that the suite writes itself: an expression, or a Python function."""
 
-import asyncio
-import inspect
-from collections.abc import Callable
-from copy import deepcopy
+from dataclasses import fields
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
 from regua.checks.base import Check, CheckError, Finding, Trial
+from regua.errors import InputError
+from regua.isolation import calls
+from regua.isolation.channel import CodeError
+from regua.isolation.parent import Host
 from regua.settings import Text
 from regua.templates import TRIAL_NAMES, Expression, MissingDataError
-from regua.usercode import FunctionReference, file_digest
+from regua.usercode import FunctionReference
 
 
 class Expr(Check):
@@ -46,30 +47,28 @@ class Python(Check):
         return self._reads
 
     def code(self) -> Any:
-        return [file_digest(file) for file in self.function.files()]
+        return self.function.hashes()
 
     def prepare(self) -> None:
-        # Loaded again each time, so that what it imports while it runs comes from its own folder.
-        vars(self)["_function"] = self.function.load()
+        vars(self).pop("_host", None)  # Its files may have been edited.
+        self._host.call(calls.find, self.function.name)
 
     def examine(self, trial: Trial) -> Finding:
         if trial.expected is None and "expected" in self.reads and not self.when:
             raise MissingDataError("this case has no expected")
-        result = self._function(deepcopy(trial))  # The next check must see the trial unchanged.
-        if inspect.iscoroutine(result):
-            result = asyncio.run(result)
-        result, reason = (
-            result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-        )
-        score = result.item() if hasattr(result, "item") else result  # A NumPy scalar.
-        if not isinstance(score, int | float) or not 0 <= score <= 1:
-            raise CheckError(f"it returned {score!r:.80}, not True, False or a number from 0 to 1")
-        reason = f"it returned {score}" if reason is None else str(reason)
+        given = {field.name: getattr(trial, field.name) for field in fields(trial)}
+        try:
+            score, reason = self._host.call(calls.grade, self.function.name, given)
+        except (CodeError, InputError) as error:
+            raise CheckError(str(error)) from None
+        if isinstance(score, str):
+            raise CheckError(f"it returned {score}, not True, False or a number from 0 to 1")
+        reason = f"it returned {score}" if reason is None else reason
         return Finding(score >= self.threshold, reason, float(score))
 
     @cached_property
-    def _function(self) -> Callable[..., Any]:
-        return self.function.load()
+    def _host(self) -> Host:
+        return self.function.host("check")
 
     @cached_property
     def _reads(self) -> frozenset[str]:

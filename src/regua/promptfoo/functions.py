@@ -78,7 +78,8 @@ class Functions:
             else f"own_{len(self.copies)}"
         )
         own, *imported = Module(path.parent, path.name).files()
-        files = {f"{module}.py": own} | {str(one.relative_to(path.parent)): one for one in imported}
+        beside = (one for one in imported if one.is_relative_to(own.parent))
+        files = {f"{module}.py": own} | {str(one.relative_to(own.parent)): one for one in beside}
         if MODULE in files or any(self.copies.get(name, one) != one for name, one in files.items()):
             raise UnsupportedError(f"{path.name} needs a file whose name another has")
         self.copies |= files

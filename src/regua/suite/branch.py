@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regua.errors import InputError
+from regua.isolation.imports import checkouts
 from regua.suite.project import ProjectFolder
 
 
@@ -31,4 +32,9 @@ def project_at(project: ProjectFolder, ref: str) -> Iterator[ProjectFolder]:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git("read-tree", tree, folder=top, **index)
         git("checkout-index", "--all", f"--prefix={scratch}/tree/", folder=top, **index)
-        yield ProjectFolder(Path(scratch, "tree", within))
+        copy = Path(scratch, "tree").resolve()
+        checkouts[copy] = top.resolve()
+        try:
+            yield ProjectFolder(copy / within)
+        finally:
+            del checkouts[copy]
