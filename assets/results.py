@@ -7,6 +7,7 @@ import dagster as dg
 
 from regua.assets.guard import Guard
 from regua.assets.wiring import (
+    BATCH_TAG,
     Resources,
     day_and_candidate,
     days_by_candidate,
@@ -26,6 +27,7 @@ from regua.results.finish import finish_run
 from regua.results.finished import Finished, run_by_id
 from regua.store.store import Store
 from regua.suite.model import Suite
+from regua.versions.published import days_versions
 
 _CHECKS = {
     "trials_resolved": "Each trial passed or failed. It warns if some did not, and fails the run "
@@ -59,7 +61,8 @@ def results_asset(suite: Suite) -> dg.AssetsDefinition:
             run = answered_run(store, suite.name, *day_and_candidate(context), launch_id(context))
             result = finish_run(store, run)
             if not (run.heldout or run.off_schedule):
-                refresh_comparisons(store, suite, run.day)
+                # Each p-value allows for the others, so a launcher of many compares them once.
+                refresh_comparisons(store, suite, run.day, only_clear=BATCH_TAG in context.run.tags)
                 verdicts = _assess(guard, store, suite, run_by_id(store, run.run_id), progress)
         show_to_analysts(context, store, suite)
         yield dg.MaterializeResult(
@@ -74,7 +77,11 @@ def _assess(
     guard: Guard, store: Store, suite: Suite, run: Finished, progress: Progress
 ) -> dict[str, Any]:
     """The webhook hears nothing of a backfill, which is about the past."""
-    health, decision = health_of(store, suite, run), gate_of_day(store, suite, run)
+    is_past = run.day < max(days_versions(store, suite.name))
+    health, decision = (
+        health_of(store, suite, run),
+        gate_of_day(store, suite, run, is_past, progress),
+    )
     drop = paraphrase_drop(store, suite, run)
     subject = f"{run.candidate} {run.candidate_fingerprint}"
     for check, warnings in health.items():

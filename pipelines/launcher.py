@@ -12,6 +12,7 @@ from dagster._core.errors import DagsterAssetCheckFailedError, DagsterExecutionI
 
 from regua.assets.responses import BACKFILL_TAG, BEGAN_TAG, VERSION_TAG, AskingConfig
 from regua.assets.wiring import BATCH_TAG, Resources, asset_key, eval_partition
+from regua.decide.daily import refresh_comparisons
 from regua.errors import ReguaError
 from regua.pipelines.jobs import EVAL_STAGES, selection, suite_assets
 from regua.progress import Progress
@@ -33,9 +34,11 @@ class Launcher:
         # The store is the record. A run left in a lasting instance by a kill would hold its pool.
         self._instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
         self._refreshed = time.monotonic()
+        self._uncompared: date | None = None
 
     def close(self) -> None:
         self._instance.dispose()
+        self._compare()
         self._show_to_analysts()
 
     def pull(self, first: date, last: date) -> dict[str, Any]:
@@ -50,6 +53,9 @@ class Launcher:
 
     def evaluate(self, day: date, candidate: str, launch: Launch) -> dict[str, Any]:
         """Returns the run's row of `results`, resolved or not, with its gate and health."""
+        if launch.split == "dev" and not launch.off_schedule and day != self._uncompared:
+            self._compare()
+            self._uncompared = day
         asking = AskingConfig(
             heldout=launch.split != "dev",
             reason=launch.reason,
@@ -68,6 +74,10 @@ class Launcher:
         )
         result = next(self._store.select(RESULTS, run_id=metadata["run_id"]).rows())
         return result | {name: metadata.get(name, absent) for name, absent in _ASSESSED.items()}
+
+    def _compare(self) -> None:
+        if self._uncompared:
+            refresh_comparisons(self._store, self._suite, self._uncompared)
 
     def _show_to_analysts(self) -> None:
         if not self._store.is_empty:

@@ -1,20 +1,21 @@
 """Gates a changed candidate from a CI runner that may only read the team's store."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import date
 
 from regua import clock
-from regua.decide.gate import Decision, decide, find_baseline, require_rules, undecided
-from regua.decide.rules import GateVerdict, Rule
-from regua.decide.trust import distrust
+from regua.decide.attempts import runs_of_that_day
+from regua.decide.baselines import find_baseline
+from regua.decide.gate import BaseBranch, Decision, decide, require_rules, undecided
+from regua.decide.runs import GateRuns
 from regua.errors import IncompleteError, InputError
 from regua.progress import Progress
 from regua.responses.answers import ANSWERING
 from regua.responses.preflight import preflight
-from regua.responses.runs import Launch, read_runs
-from regua.results.finish import finish_run
-from regua.results.finished import Finished, current_runs, newest, run_by_id
-from regua.scores.grade import grade_run
+from regua.responses.runs import Launch
+from regua.results.finished import Finished, current_runs, find_run, read_finished, run_by_id
+from regua.results.regrade import regraded
 from regua.store.store import Store
 from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS
 from regua.store.tables.runs import ANSWERS, RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
@@ -38,39 +39,49 @@ def gate_change(
             "This change edits the checks, the environment or the gate. Those of the base are used."
         )
     version = resolve_version(team, suite.name)
-    try:
-        base = find_baseline(team, main, "dev")
-    except IncompleteError as error:
-        return undecided(suite, name, str(error))
-    if base and not main.gate.pin and _is_outdated(main, base):
-        reason = f"{base.candidate} has been edited on the base branch since it ran. Run it there."
-        return undecided(suite, name, reason)
-
-    same = {"candidate_fingerprint": suite.fingerprint_of(candidate), "dataset_version": version}
-    stored = newest(current_runs(team, suite.name, candidate=name, **same))
-    is_unchanged = stored and stored.trials == suite.trials and candidate.is_versioned
+    day = max(days_versions(team, suite.name))
     _copy_version(team, scratch, suite.name, version)
     # What a judge has already said of the same text is not paid for again.
     replies = team.select(ANSWERS, suite.name, heldout=False)
     scratch.copy_in(replies.where(lambda file: file.keys["purpose"] != ANSWERING))
-    own_base = base and _brought(team, scratch, suite, base)
-    if stored and is_unchanged:
-        run = own_base if own_base and stored == base else _brought(team, scratch, suite, stored)
+    if named := main.gate.pin or main.baseline:
+        with suppress(IncompleteError):
+            _copy_runs(team, scratch, suite, find_run(team, main, named))
+
+    same = {"candidate_fingerprint": suite.fingerprint_of(candidate)}
+    # Asking would be money thrown away if a margin has no baseline, or if the base branch's own
+    # edit is all that there is to test.
+    baseline = find_baseline(GateRuns(scratch, suite, "dev", progress), None, None, main)
+    if baseline.problem and (
+        main.gate.margin is not None
+        or (not baseline.has_not_run and _is_the_baseline(main, suite, name))
+    ):
+        return undecided(suite, name, baseline.problem)
+    known = read_finished(current_runs(team, suite.name, **same))
+    if known:
+        _copy_runs(team, scratch, suite, known[-1])
+    usable = [
+        run
+        for run in known
+        if (run.dataset_version, run.trials) == (version, suite.trials) and candidate.is_versioned
+    ]
+    if usable:
+        stored = max(
+            usable, key=lambda r: (r.day, r.candidate == named, not r.unresolved, r.run_id)
+        )
+        _copy_runs(team, scratch, suite, stored)
+        suite = suite.changed(candidates={stored.candidate: candidate})
+        run = regraded(scratch, suite, stored, progress)
     else:
-        run = _ask(scratch, suite, name, version, progress)
-    decision = decide(scratch, suite, run, own_base, distrust(team, suite, scratch))
-    if run == own_base:
-        unchanged = Rule("margin", GateVerdict.PASS, f"{name} is the baseline, and is unchanged.")
-        others = [rule for rule in decision.rules if rule.name != "margin"]
-        return replace(decision, rules=[unchanged, *others])
-    return decision
+        run = _ask(scratch, suite, name, day, version, progress)
+    decision = decide(scratch, suite, run, regrading=progress, branch=BaseBranch(main, team))
+    return replace(decision, candidate=name)
 
 
-def _is_outdated(main: Suite, base: Finished) -> bool:
-    """Where it reads the environment, this runner's values say nothing of the scheduler's."""
-    baseline = main.candidate(base.candidate)
-    is_knowable = "${" not in baseline.model_dump_json(exclude={"api_key", "headers"})
-    return is_knowable and main.fingerprint_of(baseline) != base.candidate_fingerprint
+def _is_the_baseline(main: Suite, suite: Suite, name: str) -> bool:
+    if main.gate.pin or not main.baseline:
+        return False
+    return main.candidate(main.baseline).fingerprint() == suite.candidate(name).fingerprint()
 
 
 def _copy_version(team: Store, scratch: Store, suite: str, version: str) -> None:
@@ -80,22 +91,20 @@ def _copy_version(team: Store, scratch: Store, suite: str, version: str) -> None
     )
 
 
-def _brought(team: Store, scratch: Store, suite: Suite, run: Finished) -> Finished:
-    """The team's run in the scratch store, graded by the base branch's checks."""
-    _copy_version(team, scratch, suite.name, run.dataset_version)
-    tables = (RUNS, RESPONSES, TRIALS, SCORES, RESULTS, RELIABILITY)
-    scratch.copy_in(*(team.select(table, suite.name, run_id=run.run_id) for table in tables))
-    if run.checks_fingerprint == suite.checks_fingerprint():
-        return run
-    [answered] = read_runs(scratch.select(RUNS, suite.name, run_id=run.run_id))
-    regraded = grade_run(scratch, suite, answered, "regrade", lambda _: None, Progress()).run
-    return run_by_id(scratch, finish_run(scratch, regraded)["run_id"])
+def _copy_runs(team: Store, scratch: Store, suite: Suite, run: Finished) -> None:
+    """The team's run, and the other attempts of its day."""
+    for one in (run, *read_finished(runs_of_that_day(team, run))):
+        _copy_version(team, scratch, suite.name, one.dataset_version)
+        tables = (RUNS, RESPONSES, TRIALS, SCORES, RESULTS, RELIABILITY)
+        for run_id in {one.run_id, one.original_id}:
+            scratch.copy_in(*(team.select(table, suite.name, run_id=run_id) for table in tables))
 
 
-def _ask(scratch: Store, suite: Suite, name: str, version: str, progress: Progress) -> Finished:
+def _ask(
+    scratch: Store, suite: Suite, name: str, day: date, version: str, progress: Progress
+) -> Finished:
     from regua.pipelines.launcher import Launcher
 
-    day = max(day for day, its in days_versions(scratch, suite.name).items() if its == version)
     launch = Launch("", clock.now(), dataset_version=version, off_schedule=True)
     with closing(Launcher(scratch, suite, progress)) as launcher:
         return run_by_id(scratch, launcher.evaluate(day, name, launch)["run_id"])

@@ -36,8 +36,8 @@ WAYS = {
     "run": ("word = runpy.run_path(str(HERE / 'x' / 'rules.py'))['word']", {"x/rules.py": ""}),
     "exec": ("exec((HERE / ('rules' + '.py')).read_text())", {"rules.py": ""}),
     "on the path": (
-        "sys.path.insert(0, str(HERE.parents[1] / 'services' / 'bot'))\nfrom desk.rules import word",
-        {"../../services/bot/desk/rules.py": ""},
+        "sys.path.insert(0, str(HERE.parents[1] / 'apps' / 'bot'))\nfrom desk.rules import word",
+        {"../../apps/bot/desk/rules.py": ""},
     ),
 }
 

@@ -52,7 +52,7 @@ def gate(
     from regua.decide.gate import gate_latest
     from regua.store.store import Store
     from regua.suite.branch import project_at
-    from regua.versions.looks import log_look
+    from regua.versions.looks import log_look, require_allowance
 
     store, loaded = open_suite(context, project, suite)
     if base is not None and (heldout or baseline):
@@ -62,9 +62,12 @@ def gate(
     for file in filter(None, (markdown, junit)):
         file.parent.mkdir(parents=True, exist_ok=True)
     if heldout:
-        log_look(store, loaded, "gate", candidate, reason)
+        require_allowance(store, loaded, reason)
     if base is None:
-        decision = gate_latest(store, loaded, candidate, "heldout" if heldout else "dev", baseline)
+        split = "heldout" if heldout else "dev"
+        decision = gate_latest(store, loaded, candidate, split, baseline, TerminalProgress())
+        if heldout and decision.run:
+            log_look(store, loaded, "gate", candidate, reason)
     else:
         from regua.pipelines.pull_request import gate_change
 
@@ -94,8 +97,8 @@ def _print_decision(decision: "Decision") -> None:
         if comparison.left_out:
             say(f"Left out {count(comparison.left_out, 'case')} that the two runs do not share.")
     for one in decision.runs:
-        if one.attempt > 1:
-            say(f"{one.candidate} has had {one.attempt} attempts on this day.", "yellow")
+        if (attempts := (one is run and decision.attempts) or one.attempt) > 1:
+            say(f"{one.candidate} has had {attempts} attempts on this day.", "yellow")
         if one.unresolved:
             say(f"{one.candidate} has {count(one.unresolved, 'unresolved trial')}.", "bold red")
     if decision.gap:

@@ -3,10 +3,10 @@
 from datetime import date
 
 from regua.decide.compare import compare_runs
-from regua.decide.gate import Decision, decide, find_baseline, stale, undecided
-from regua.decide.trust import distrust
+from regua.decide.gate import Decision, decide, require_rules, undecided
 from regua.errors import ReguaError
-from regua.results.finished import Finished, current_runs, newest, read_finished
+from regua.progress import Progress
+from regua.results.finished import Finished, current_runs, read_finished
 from regua.store.store import Store
 from regua.store.tables.decisions import COMPARISONS
 from regua.store.tables.runs import RESULTS
@@ -14,12 +14,14 @@ from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 
 
-def refresh_comparisons(store: Store, suite: Suite, day: date) -> None:
+def refresh_comparisons(store: Store, suite: Suite, day: date, *, only_clear: bool = False) -> None:
     """The whole day is redone, because each candidate's p-value is corrected for the others."""
 
     def work(transaction: Transaction) -> None:
         transaction.depends_on(suite.name, RESULTS, COMPARISONS)
         transaction.supersede(store.select(COMPARISONS, suite.name, day=day))
+        if only_clear:
+            return
         runs = {
             run.candidate: run for run in read_finished(current_runs(store, suite.name, day=day))
         }
@@ -35,22 +37,18 @@ def refresh_comparisons(store: Store, suite: Suite, day: date) -> None:
     store.update(work)
 
 
-def gate_of_day(store: Store, suite: Suite, run: Finished) -> Decision | None:
-    """None where the gate has nothing to say: the suite has none, or only a margin to itself."""
-    gate = suite.gate
-    is_baseline = run.candidate == suite.baseline and not gate.pin
-    if not suite.changed(gate=gate.changed(margin=None) if is_baseline else gate).has_gate:
+def gate_of_day(
+    store: Store, suite: Suite, run: Finished, is_past: bool, regrading: Progress | None = None
+) -> Decision | None:
+    """What `regua gate` says of a run or, of a past day's, would have said on that day.
+
+    None where there is nothing to decide: the suite has no gate, or the run is just the baseline's.
+    """
+    if not suite.has_gate:
         return None
     try:
-        if gate.pin:
-            base = find_baseline(store, suite, "dev")
-        else:
-            base = newest(current_runs(store, suite.name, day=run.day, candidate=suite.baseline))
-        problems = [*stale(suite, run), *(stale(suite, base) if base and not gate.pin else ())]
+        require_rules(suite)
+        decision = decide(store, suite, run, day=run.day if is_past else None, regrading=regrading)
     except ReguaError as error:
         return undecided(suite, run.candidate, str(error), run)
-    if base is None and gate.margin is not None:
-        problems.append(f"The baseline has no run on {run.day}.")
-    if problems:
-        return undecided(suite, run.candidate, " ".join(problems), run)
-    return decide(store, suite, run, base, distrust(store, suite))
+    return None if decision.is_moot else decision

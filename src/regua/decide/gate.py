@@ -1,33 +1,50 @@
-"""Decides from stored runs whether a candidate may ship."""
+"""Decides from stored runs whether a candidate may ship.
+
+The command, the pull-request gate, the asset check, the web app and the report all call `decide`.
+"""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from typing import Any
 
-from regua.decide.compare import SLICED_BY, Comparison, compare, failures, flipped_cases
+from regua.decide.attempts import alternatives, runs_of_that_day
+from regua.decide.baselines import Baseline, find_baseline
+from regua.decide.compare import Comparison, compare, failures, flipped_cases
 from regua.decide.gap import Gap, gap_of
 from regua.decide.rules import (
     GateVerdict,
     Rule,
-    completeness_rule,
-    critical_rule,
-    floor_rule,
-    margin_rule,
+    absolute_rules,
+    critical_rules,
     overall,
+    relative_rules,
 )
+from regua.decide.runs import GateRuns, edits_since
 from regua.decide.trust import distrust, with_distrust
-from regua.errors import IncompleteError, InputError
-from regua.results.finished import Finished, Tallies, find_run, read_finished, read_tallies
-from regua.stats.rates import Interval
+from regua.errors import IncompleteError, InputError, ReguaError
+from regua.progress import Progress
+from regua.results.finished import Finished, find_run, read_finished
 from regua.store.store import Store
-from regua.store.tables.runs import RELIABILITY, RESULTS
 from regua.suite.borrowing import with_model
 from regua.suite.model import Suite
-from regua.versions.published import resolve_version
+from regua.versions.published import days_versions, resolve_version
+from regua.wording import count
+
+
+@dataclass(frozen=True)
+class BaseBranch:
+    """What a pull request is gated against: that branch's suite, and the team's store."""
+
+    suite: Suite
+    store: Store
 
 
 @dataclass(frozen=True)
 class Decision:
+    """The gate's verdict on one candidate, with the rules and the runs behind it."""
+
     suite: str
     candidate: str
     rules: list[Rule]
@@ -36,6 +53,9 @@ class Decision:
     broken: list[dict[str, Any]] = field(default_factory=list)
     """Dev cases to read: those that fail a critical check, and then those that got worse."""
     gap: Gap | None = None
+    attempts: int | None = None
+    is_moot: bool = False
+    """Whether all that it lacks is an earlier run to measure the baseline itself against."""
 
     @property
     def verdict(self) -> GateVerdict:
@@ -57,7 +77,7 @@ class Decision:
             "suite": self.suite,
             "candidate": self.candidate,
             "verdict": self.verdict,
-            "attempts": self.run and self.run.attempt,
+            "attempts": self.attempts or (self.run and self.run.attempt),
             "rules": [{name: getattr(rule, name) for name in shown} for rule in self.rules],
             "result": self.run and asdict(self.run),
             "comparison": self.comparison and self.comparison.row(),
@@ -76,78 +96,140 @@ def require_rules(suite: Suite) -> None:
 
 
 def gate_latest(
-    store: Store, suite: Suite, name: str, split: str, baseline: str | None
+    store: Store,
+    suite: Suite,
+    name: str,
+    split: str,
+    baseline: str | None,
+    progress: Progress | None = None,
 ) -> Decision:
     """Gates a candidate's latest run. `baseline` names a run in place of the suite's own."""
     suite = suite.changed(gate=suite.gate.changed(pin=baseline)) if baseline else suite
     require_rules(suite)
     try:
-        run, base = find_run(store, suite, name, split), find_baseline(store, suite, split)
+        run = find_run(store, suite, name, split)
     except IncompleteError as error:
         return undecided(suite, name, str(error))
-    problems = list(stale(suite, run))
-    if run.dataset_version != (latest := resolve_version(store, suite.name)):
-        problems.append(f"{run.candidate} ran on {run.dataset_version}, and now there is {latest}.")
-    if base and base.run_id != run.run_id and not suite.gate.pin:
-        problems += stale(suite, base)
-    if problems:
-        again = f"Run again: regua run {suite.name}{' --heldout' * (split != 'dev')}"
-        return undecided(suite, run.candidate, " ".join([*problems, again]), run)
-    return decide(store, suite, run, base, distrust(store, suite))
-
-
-def find_baseline(store: Store, suite: Suite, split: str) -> Finished | None:
-    """Without a margin the gate can do without one, and is only stricter for it."""
-    name = suite.gate.pin or suite.baseline
-    try:
-        return find_run(store, suite, name, split) if name else None
-    except IncompleteError:
-        if suite.gate.margin is None:
-            return None
-        raise
+    return decide(store, suite, run, regrading=progress or Progress())
 
 
 def undecided(suite: Suite, name: str, reason: str, run: Finished | None = None) -> Decision:
-    return Decision(suite.name, name, [Rule("current", GateVerdict.INCONCLUSIVE, reason)], run)
-
-
-def stale(suite: Suite, run: Finished) -> Iterator[str]:
-    """Why a run no longer speaks for the suite as it is now."""
-    candidate = with_model(suite, run.candidate).candidate(run.candidate)
-    if suite.fingerprint_of(candidate) != run.candidate_fingerprint:
-        yield f"{run.candidate} has been edited since it ran."
-    if suite.checks_fingerprint() != run.checks_fingerprint:
-        yield f"The checks have been edited since {run.candidate} ran."
-    if suite.trials != run.trials:
-        yield f"{run.candidate} ran {run.trials} trials a case, and the suite asks {suite.trials}."
+    return Decision(suite.name, name, [_lacking("current", reason)], run)
 
 
 def decide(
-    store: Store, suite: Suite, run: Finished, base: Finished | None, distrusted: list[Rule]
+    store: Store,
+    suite: Suite,
+    run: Finished,
+    *,
+    day: date | None = None,
+    regrading: Progress | None = None,
+    branch: BaseBranch | None = None,
 ) -> Decision:
-    """For runs that are known to be current."""
-    if base and base.checks_fingerprint != run.checks_fingerprint:
-        reason = (
-            f"The baseline's run {base.run_id} was graded by other checks. Regrade or unpin it."
-        )
-        return undecided(suite, run.candidate, reason, run)
-    of_base = read_tallies(store, base, *SLICED_BY) if base else None
-    rules, comparison = _apply(store, suite, run, base, of_base)
-    for earlier in _earlier_attempts(store, run) if overall(rules) == GateVerdict.PASS else ():
-        verdict = overall(_apply(store, suite, earlier, base, of_base)[0])
-        if verdict == GateVerdict.FAIL or (verdict != GateVerdict.PASS and not earlier.unresolved):
-            reason = (
-                f"This is attempt {run.attempt}, and attempt {earlier.attempt} of the same "
-                f"candidate did not pass. Asking until it does proves nothing: raise trials."
-            )
-            rules.append(Rule("attempts", GateVerdict.INCONCLUSIVE, reason))
-            break
+    """A pass needs all of this evidence.
+
+    1. The run is of the candidate, the checks and the dataset version as they are now.
+    2. A margin, or an excused critical failure, has a different and current baseline run, on
+       enough of the same cases.
+    3. Every rule passes, by checks that have earned trust.
+    4. The rules also pass with each other attempt of that day, on either side.
+
+    With `day`, "now" is that past day. With `regrading`, an older run that the decision needs is
+    graded again if it has to be; without it, nothing is written.
+    """
+    runs, team = GateRuns(store, suite, run.split, regrading), branch.store if branch else store
+    version = days_versions(team, suite.name).get(day) if day else resolve_version(team, suite.name)
+    if problems := list(_staleness(suite, run, version)):
+        return undecided(suite, run.candidate, " ".join([*problems, runs.run_again()]), run)
+
+    baseline = find_baseline(runs, None if branch else run, day, branch.suite if branch else None)
+    base, of_run = baseline.run, runs.tallies(run)
+    # A pull request that leaves the baseline as it is cannot make it worse.
+    is_unchanged = bool(
+        branch
+        and base
+        and base.candidate_fingerprint == run.candidate_fingerprint
+        and (not baseline.is_fixed or base.original_id == run.original_id)
+    )
+    if is_unchanged:
+        unchanged = f"{run.candidate} is the baseline, and is unchanged."
+        rules = [
+            Rule("margin", GateVerdict.PASS, unchanged),
+            *critical_rules(suite, of_run, of_run),
+        ]
+    else:
+        rules = relative_rules(suite, of_run, runs.tallies(base) if base else None, baseline.renew)
+    rules = [*_without_baseline(runs, run, rules, baseline), *absolute_rules(suite, of_run)]
+
     if not with_model(suite, run.candidate).candidate(run.candidate).is_versioned:
         reason = f"{run.candidate} has no version. Add version: [its files], or ${{GIT_SHA}}."
-        rules.append(Rule("current", GateVerdict.INCONCLUSIVE, reason))
+        rules.append(_lacking("current", reason))
+    if overall(rules) == GateVerdict.PASS:
+        rules += _attempt_rules(runs, run, baseline, is_unchanged)
+    rules = with_distrust(rules, distrust(team, suite, store))
+    return _explained(runs, run, None if is_unchanged else base, rules, baseline)
+
+
+def _staleness(suite: Suite, run: Finished, version: str | None) -> Iterator[str]:
+    """Why a run no longer speaks for the suite."""
+    yield from edits_since(suite, run)
+    if suite.is_graded_by_older_release(run.checks_fingerprint):
+        yield f"{run.candidate} was graded by an older release of Regua."
+    elif run.checks_fingerprint != suite.checks_fingerprint():
+        yield f"The checks have been edited since {run.candidate} ran."
+    if run.dataset_version != version:
+        yield f"{run.candidate} ran on {run.dataset_version}, and now there is {version}."
+
+
+def _without_baseline(
+    runs: GateRuns, run: Finished, rules: list[Rule], baseline: Baseline
+) -> Iterator[Rule]:
+    """The rules, less what they cannot know if the suite's baseline cannot be used."""
+    if baseline.problem and runs.suite.gate.margin is not None:
+        yield _lacking("baseline", baseline.problem)
+    for rule in rules:
+        if baseline.problem and rule.case_ids and not baseline.has_not_run:
+            tallies = runs.tallies(run)["check", str(rule.check)]
+            if all(tallies[case].selection != "chosen" for case in rule.case_ids):
+                failed = count(len(rule.case_ids), "case")
+                reason = (
+                    f"It fails on {failed} that only a baseline could excuse. {baseline.problem}"
+                )
+                rule = replace(rule, verdict=GateVerdict.INCONCLUSIVE, reason=reason)
+        yield rule
+
+
+def _attempt_rules(
+    runs: GateRuns, run: Finished, baseline: Baseline, is_unchanged: bool
+) -> list[Rule]:
+    suite, base = runs.suite, None if is_unchanged else baseline.run
+    try:
+        for other in alternatives(runs, run, base):
+            rules = absolute_rules(suite, other.of_current_cases)
+            rules += [] if is_unchanged else relative_rules(suite, other.of_run, other.of_base)
+            if overall(rules) != GateVerdict.PASS:
+                ids = " and ".join(f"{one.candidate}'s run {one.run_id}" for one in other.earlier)
+                reason = f"The gate would not have passed with {ids} of the same day"
+                if other.n_dropped:
+                    reason += f", which had {count(other.n_dropped, 'more case')}"
+                advice = "Improve the candidate, or run again tomorrow."
+                return [
+                    _lacking("attempts", f"{reason}. Trying until it does proves nothing. {advice}")
+                ]
+    except ReguaError as error:
+        return [_lacking("attempts", f"{error} {runs.run_again()}")]
+    return []
+
+
+def _explained(
+    runs: GateRuns, run: Finished, base: Finished | None, rules: list[Rule], baseline: Baseline
+) -> Decision:
+    store, suite, comparison = runs.store, runs.suite, None
+    with suppress(IncompleteError):  # They share no case, and a rule says so if it matters.
+        comparison = compare(base, runs.tallies(base), run, runs.tallies(run)) if base else None
     broken = [row for rule in rules for row in failures(store, run, rule.case_ids, rule.check)]
-    flipped = flipped_cases(store, comparison) if comparison else []
     listed = {row["case_id"] for row in broken}
+    flipped = flipped_cases(store, comparison) if comparison else []
     broken += [
         row for row in flipped if row.pop("change") == "broken" and row["case_id"] not in listed
     ]
@@ -158,49 +240,17 @@ def decide(
     return Decision(
         suite.name,
         run.candidate,
-        with_distrust(rules, distrusted) + dormant,
+        rules + dormant,
         run,
         comparison,
         broken,
         gap_of(store, run),
+        attempts=max(one.attempt for one in (run, *read_finished(runs_of_that_day(store, run)))),
+        is_moot=baseline.is_itself
+        and overall(rules) == GateVerdict.INCONCLUSIVE
+        and all(r.verdict == "pass" or r.reason.endswith(str(baseline.problem)) for r in rules),
     )
 
 
-def _apply(
-    store: Store, suite: Suite, run: Finished, base: Finished | None, of_base: Tallies | None
-) -> tuple[list[Rule], Comparison | None]:
-    of_run, gate = read_tallies(store, run, *SLICED_BY), suite.gate
-    rules, comparison = [], None
-    if base and of_base and base.run_id != run.run_id:
-        try:
-            comparison = compare(base, of_base, run, of_run)
-        except IncompleteError as error:
-            rules.append(Rule("current", GateVerdict.INCONCLUSIVE, str(error)))
-    if comparison and gate.margin is not None:
-        rules.append(margin_rule(comparison.whole, gate.margin))
-        if comparison.whole.origin != run.origin:
-            reason = "The baseline ran on none of these production cases."
-            rules.append(Rule("current", GateVerdict.INCONCLUSIVE, reason))
-    if gate.floor is not None:
-        rules.append(floor_rule(*_floored(store, run, gate.k), run.n_cases, gate.floor))
-    rules += [critical_rule(n, of_run, of_base) for n, c in suite.checks.items() if c.critical]
-    if not rules:
-        reason = f"{run.candidate} is the baseline itself. Name an earlier run with --baseline."
-        rules.append(Rule("margin", GateVerdict.INCONCLUSIVE, reason))
-    return [*rules, completeness_rule(of_run)], comparison
-
-
-def _floored(store: Store, run: Finished, k: int) -> tuple[str, tuple[float, float], Interval]:
-    if k == 1:
-        return "Pass rate", (run.pass_rate, run.pass_rate_max), run.interval
-    row = next(r for r in store.select(RELIABILITY, run_id=run.run_id).rows() if r["k"] == k)
-    rate, interval = row["pass_all_k"], Interval(row["pass_all_k_low"], row["pass_all_k_high"])
-    return f"pass^{k}", (rate, interval.high if run.unresolved else rate), interval
-
-
-def _earlier_attempts(store: Store, run: Finished) -> list[Finished]:
-    """The last run of each. An attempt's earlier runs only had more errors."""
-    same = ("day", "split", "candidate", "candidate_fingerprint", "dataset_version")
-    keys = {name: getattr(run, name) for name in (*same, "checks_fingerprint")}
-    runs = read_finished(store.select(RESULTS, run.suite, **keys)) if run.attempt > 1 else []
-    return list({one.attempt: one for one in runs if one.attempt < run.attempt}.values())
+def _lacking(name: str, reason: str) -> Rule:
+    return Rule(name, GateVerdict.INCONCLUSIVE, reason)

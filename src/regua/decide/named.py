@@ -7,10 +7,12 @@ from typing import Any
 from regua.decide.compare import Comparison, compare_runs, flipped_cases
 from regua.decide.gap import Gap, gap_of
 from regua.errors import InputError
+from regua.progress import Progress
 from regua.results.finished import find_run
+from regua.results.regrade import regraded
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.versions.looks import log_look
+from regua.versions.looks import log_look, require_allowance
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,12 @@ def compare_named(
     if len({first, *runs}) <= len(runs):
         raise InputError("Two of those name the same run. For an earlier one, write CANDIDATE@DAY.")
     if heldout:
+        require_allowance(store, suite, reason)
+    if len({run.checks_fingerprint for run in (first, *runs)}) > 1 and any(
+        suite.is_graded_by_older_release(run.checks_fingerprint) for run in (first, *runs)
+    ):
+        first, *runs = (regraded(store, suite, run, Progress()) for run in (first, *runs))
+    compared = compare_runs(store, first, runs, sliced=True)
+    if heldout:
         log_look(store, suite, "compare", f"{', '.join(names)} against {base}", reason)
-    return [
-        Explained(one, flipped_cases(store, one), gap_of(store, one.run))
-        for one in compare_runs(store, first, runs, sliced=True)
-    ]
+    return [Explained(one, flipped_cases(store, one), gap_of(store, one.run)) for one in compared]

@@ -1,14 +1,20 @@
 """The gate's rules, each on numbers alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from regua.decide.difference import Difference
-from regua.results.finished import ALL, Tallies
+import numpy as np
+
+from regua.decide.difference import Difference, difference, pair
+from regua.results.finished import ALL, Tallies, Tally
 from regua.stats.power import first_size
-from regua.stats.rates import Interval, wilson, z_value
+from regua.stats.rates import Interval, bounded_interval, rate_interval, wilson, z_value
+from regua.stats.reliability import pass_all_k
+from regua.suite.model import Suite
 from regua.wording import count, percent, points, points_span, span
+
+_MEND = "Mend the cause that the scores view gives, and run again."
 
 
 class GateVerdict(StrEnum):
@@ -34,6 +40,68 @@ def overall(rules: Iterable[Rule]) -> GateVerdict:
         key=list(GateVerdict).index,
         default=GateVerdict.INCONCLUSIVE,
     )
+
+
+def relative_rules(
+    suite: Suite, of_run: Tallies, of_base: Tallies | None, renew: str = ""
+) -> list[Rule]:
+    """The rules that a baseline has a part in. `renew` says how to get one on today's cases."""
+    rules = critical_rules(suite, of_run, of_base)
+    if of_base is None or suite.gate.margin is None:
+        return rules
+    return [*_margin_rules(of_run, of_base, suite.gate.margin, renew), *rules]
+
+
+def critical_rules(suite: Suite, of_run: Tallies, of_base: Tallies | None) -> list[Rule]:
+    return [critical_rule(name, of_run, of_base) for name, c in suite.checks.items() if c.critical]
+
+
+def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
+    """The rules that need no baseline."""
+    gate, cases = suite.gate, list(_headline(of_run).values())
+    floor = []
+    if gate.floor is not None and cases:
+        floor = [floor_rule(*_floored(cases, gate.k), len(cases), gate.floor)]
+    return [*floor, completeness_rule(of_run)]
+
+
+def _headline(tallies: Tallies) -> dict[str, Tally]:
+    cases = tallies.get(ALL, {})
+    origin = min((tally.origin for tally in cases.values()), default=None)
+    return {case: tally for case, tally in cases.items() if tally.origin == origin}
+
+
+def _margin_rules(of_run: Tallies, of_base: Tallies, margin: float, renew: str) -> Iterator[Rule]:
+    """On a case that the baseline has not run as it is now, the baseline may well have passed."""
+    cases = _headline(of_run)
+    paired = pair(of_base.get(ALL, {}), cases)
+    if whole := difference(paired):
+        yield margin_rule(whole, margin)
+    left_out = [tally for case, tally in cases.items() if case not in paired]
+    hidden = sum(1 - tally.passed / tally.n for tally in left_out)
+    seen = whole.worst.diff * whole.n if whole else 0.0
+    worst = (seen - hidden) / max(len(cases), 1)
+    if not whole or (hidden and worst <= -margin + 1e-12):
+        reason = (
+            f"{len(left_out):,} of {len(cases):,} cases are new or changed since the baseline ran"
+        )
+        risk = f", and they could hide a loss of {-worst * 100:.1f} points" * bool(whole)
+        yield Rule("same cases", GateVerdict.INCONCLUSIVE, f"{reason}{risk}. {renew}")
+
+
+def _floored(cases: list[Tally], k: int) -> tuple[str, tuple[float, float], Interval]:
+    family = np.unique([tally.family_id for tally in cases], return_inverse=True)[1]
+    if k == 1:
+        columns = np.array([(tally.passed, tally.at_most, tally.n) for tally in cases]).T
+    else:
+        chances = [[pass_all_k(x, t.n, k) for x in (t.passed, t.at_most, t.n)] for t in cases]
+        columns = np.array(chances).T
+    least, most, sizes = (np.bincount(family, column) for column in columns)
+    rates = float(least.sum() / sizes.sum()), float(most.sum() / sizes.sum())
+    if k == 1:
+        return "Pass rate", rates, bounded_interval(least, most - least, sizes)
+    interval = Interval(rate_interval(least, sizes).low, rate_interval(most, sizes).high)
+    return f"pass^{k}", rates, interval
 
 
 def margin_rule(whole: Difference, margin: float) -> Rule:
@@ -100,11 +168,11 @@ def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
         reason = f"It fails on {count(len(new), 'case')} that must pass."
         return Rule(name, GateVerdict.FAIL, reason, case_ids=new, check=check)
     if unresolved := sum(tally.at_most - tally.passed for tally in tallies.values()):
-        return Rule(
-            name, GateVerdict.INCONCLUSIVE, f"It is unresolved on {count(unresolved, 'trial')}."
-        )
+        reason = f"It is unresolved on {count(unresolved, 'trial')}. {_MEND}"
+        return Rule(name, GateVerdict.INCONCLUSIVE, reason)
     if not tallies:
-        return Rule(name, GateVerdict.INCONCLUSIVE, "It applies to no case.")
+        reason = "It applies to no case. Add a case that its `when` is true of."
+        return Rule(name, GateVerdict.INCONCLUSIVE, reason)
     known = f", but for {len(failed):,} that the baseline fails too" * bool(failed)
     return Rule(name, GateVerdict.PASS, f"It holds on {count(len(tallies), 'case')}{known}.")
 
@@ -116,12 +184,14 @@ def completeness_rule(of_run: Tallies) -> Rule:
     skipped = [value for (kind, value), n in skips.items() if n and kind == "check"]
     errors = sum(tally.at_most - tally.passed - tally.skipped for tally in trials)
     if skipped or skips.get(ALL):
-        what = (
-            f"Data was missing for {', '.join(skipped)}" if skipped else "Some cases have no check"
-        )
-        return Rule("complete", GateVerdict.INCONCLUSIVE, f"{what}, and a skip never passes.")
+        what, advice = "Some cases have no check", "Give them one, or retire them."
+        if skipped:
+            what = f"Data was missing for {', '.join(skipped)}"
+            advice = "Supply what the reasons in the scores view name, or give the check a `when`."
+        reason = f"{what}, and a skip never passes. {advice}"
+        return Rule("complete", GateVerdict.INCONCLUSIVE, reason)
     if not any(tally.passed or tally.failed for tally in trials):
-        return Rule("complete", GateVerdict.INCONCLUSIVE, "No trial passed or failed.")
+        return Rule("complete", GateVerdict.INCONCLUSIVE, f"No trial passed or failed. {_MEND}")
     if errors:
         reason = f"{count(errors, 'trial')} ended in an error, and counted against the candidate."
         return Rule("complete", GateVerdict.PASS, reason)
@@ -132,5 +202,5 @@ def _advice(needed: int | None, cases: int, unresolved: int) -> str:
     if unresolved:
         return " Run again first: unresolved trials widen the interval."
     if needed is None:
-        return " No number of cases like these would settle it."
-    return f" About {needed:,} cases like these would settle it; there are {cases:,}."
+        return " No number of cases like these would settle it, so improve the candidate."
+    return f" Add cases: about {needed:,} like these would settle it, and there are {cases:,}."

@@ -60,7 +60,7 @@ def begin_run(
             detail = f"{name} on {run.dataset_version}"
             log_look(store, suite, "run", detail, launch.reason, launch.began.isoformat())
         with store.transaction() as transaction:
-            run.record(transaction)
+            run.record(transaction, suite)
     return run
 
 

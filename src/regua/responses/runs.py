@@ -72,8 +72,9 @@ class Run:
         """For rows about single cases, which stay on their side of the store."""
         return transaction.writer(table, self.suite, heldout=self.heldout, **self.keys, **keys)
 
-    def record(self, transaction: Transaction) -> None:
-        transaction.write(RUNS, self.suite, [asdict(self)], **self.keys)
+    def record(self, transaction: Transaction, suite: Suite) -> None:
+        setting = suite.setting_fingerprint()
+        transaction.write(RUNS, self.suite, [asdict(self)], **self.keys, setting=setting)
 
     def again(self, launch_id: str) -> "Run":
         return replace(self, run_id=_new_id(), launch_id=launch_id)

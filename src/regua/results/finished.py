@@ -46,6 +46,11 @@ class Finished:
         return self.n_trials // self.n_cases
 
     @property
+    def original_id(self) -> str:
+        """Its own id, unless it is a regraded copy of another run."""
+        return self.run_id.partition("+")[0]
+
+    @property
     def interval(self) -> Interval:
         return Interval(self.ci_low, self.ci_high)
 

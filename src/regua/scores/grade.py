@@ -53,7 +53,7 @@ def grade_run(
     """Scores are immutable, so grading a run's responses a second time makes a new run."""
     preflight(suite, [])
     if run.files(store, SCORES):
-        run = _copy(store, run, launch_id)
+        run = copy_responses(store, suite, run, run.again(launch_id))
     checks = suite.checks
     fingerprints = {name: check.fingerprint() for name, check in checks.items()}
     fingerprints[LIMITS] = digest(suite.limits)
@@ -126,10 +126,11 @@ def read_trials(
                 yield case, response, to_trial(stored.case(case), expected_of(case), response)
 
 
-def _copy(store: Store, run: Run, launch_id: str) -> Run:
-    copy, responses = run.again(launch_id), run.files(store, RESPONSES)
+def copy_responses(store: Store, suite: Suite, run: Run, copy: Run) -> Run:
+    """Begins `copy` with the responses of `run`."""
+    responses = run.files(store, RESPONSES)
     with store.transaction() as transaction:
-        copy.record(transaction)
+        copy.record(transaction, suite)
         stopped = responses.files[0].keys["stopped"]
         writer = copy.writer(transaction, RESPONSES, stopped=stopped)
         for batch in responses.batches():

@@ -37,6 +37,9 @@ from regua.values import digest, strings_in
 
 Dedupe = Literal["folded", "exact", "input"]
 Required = Literal["expected", "context", "failure_mode"]
+GRADING_REVISION = 2
+"""Raise it when a release may give another verdict on the same stored reply and the same checks."""
+
 _CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
 
 
@@ -145,9 +148,19 @@ class Suite(Settings):
     def redaction_fingerprint(self) -> str | None:
         return self.redact.fingerprint() if self.redact else None
 
-    def checks_fingerprint(self) -> str:
+    def checks_fingerprint(self, revision: int = GRADING_REVISION) -> str:
+        """Two runs are compared only if they have the same."""
         checks = {name: check.fingerprint() for name, check in self.declared_checks.items()}
-        return digest(checks, *self._setting())
+        return digest(checks, *self._setting(), *([revision] if revision > 1 else []))
+
+    def is_graded_by_older_release(self, checks_fingerprint: str) -> bool:
+        return any(
+            self.checks_fingerprint(n) == checks_fingerprint for n in range(1, GRADING_REVISION)
+        )
+
+    def setting_fingerprint(self) -> str:
+        """Of the environment, the user and the limits."""
+        return digest(self._setting())
 
     def fingerprint_of(self, candidate: Candidate) -> str:
         """An agent's answers depend on its environment and its user too."""

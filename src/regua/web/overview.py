@@ -18,6 +18,7 @@ from regua.results.reading import commonest_problems, details
 from regua.review.memo import forget, remembered
 from regua.review.tables import Row, fetch, runs_of_day
 from regua.store.store import Store
+from regua.store.tables.datasets import DATASETS
 from regua.store.tables.decisions import COMPARISONS
 from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
@@ -125,7 +126,7 @@ def _decisions(
     name = ("decided", suite.name, runs[0].day)
     work = remembered(
         name,
-        [store.select(RESULTS, suite.name)],
+        [store.select(table, suite.name) for table in (RESULTS, DATASETS)],
         (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
         lambda: _deciding.submit(lambda: _decide(Store(store.storage), suite, runs)),
     )
@@ -143,7 +144,8 @@ def _decide(store: Store, suite: Suite, runs: list[Finished]) -> Decided:
         if run is not runs[0]:  # It is said of the suite, and would be said again for each.
             del found["cases_passable"]
         warnings |= dict.fromkeys(text for texts in found.values() for text in texts)
-    return [gate_of_day(store, suite, run) for run in runs], list(warnings)
+    is_past = runs[0].day.isoformat() < days_run(store, suite)[0]
+    return [gate_of_day(store, suite, run, is_past) for run in runs], list(warnings)
 
 
 def _settings(suite: Suite) -> str:
