@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from regua.chats import ChatError, current_input, read_input, read_transcript, reply_text
 from regua.feedback import parts, rows
 from regua.values import read_structure
-from tests.support.lab import EQUALS, counts
+from tests.support.lab import EQUALS, counts, day
 
 TEXTS = ["Be kind.", "hi", "hello", "refund?", "billing"]
 ROLES = ["system", "user", "assistant", "user", "assistant"]
@@ -47,6 +47,9 @@ LAYOUTS = {
         "systemInstruction": {"parts": [{"text": TEXTS[0]}]},
         "contents": spelled(lambda r, t: {"role": r, "parts": [{"text": t}]}, "user", "model")[1:],
     },
+    "Parquet": spelled(
+        lambda r, t: {"role": r, "content": [{"text": t, "image": None, "reasoningContent": None}]}
+    ),
     "ShareGPT": spelled(lambda role, text: {"from": role, "value": text}, "human", "gpt"),
     "LangChain dumps": [spelled(constructor, "human", "AI")],
     "LangChain dicts": spelled(lambda r, t: {"type": r, "data": {"content": t}}, "human", "ai"),
@@ -246,3 +249,23 @@ def test_rows_stored_by_an_earlier_reader_are_read_again_and_keep_their_hashes(
         file.unlink()
     assert pulled() == (*before[:2], json.dumps(ASKED), "billing")
     assert current_input(before[2]) == ASKED
+
+
+def test_a_python_source_may_give_message_objects(lab):
+    lab.write(
+        "feed.py",
+        """
+        from pydantic import BaseModel
+
+        class Said(BaseModel):
+            type: str
+            content: str
+
+        def rows(start, end):
+            yield {"input": [Said(type="human", content="hi"), Said(type="ai", content="hello")]}
+        """,
+    )
+    pulled = lab.configure(start=str(day()), sources=[{"python": "feed.py:rows"}]).pull()
+    assert list(pulled.texts.rows(["input", "output"])) == [
+        {"input": json.dumps(CHAT[1:2]), "output": "hello"}
+    ]

@@ -1,6 +1,7 @@
 import pytest
 
 from regua.errors import InputError
+from regua.feedback.rows import BAD_CHECKS
 from tests.support.lab import day, numbered, sentence
 
 
@@ -140,3 +141,16 @@ def test_a_prompt_that_would_send_a_conversation_as_json_is_warned_of(lab):
     [warning] = lab.notes.said
     assert "the prompt of quoted sends" in warning
     assert '- {role: user, content: "{{ input }}"}' in warning
+
+
+def test_a_reject_in_which_an_earlier_reader_quoted_checks_is_rewritten(lab, monkeypatch):
+    rotated = lab.write("a.jsonl", [*numbered(1, 5), {"input": "hi", "checks": {"type": "secret"}}])
+    lab.configure(numbered(1), sources=[{"file": "*.jsonl", "curated": True, "max_rejects": 0.5}])
+    with monkeypatch.context() as earlier:
+        earlier.setattr("regua.feedback.parts._READER_REVISION", 1)
+        earlier.setattr("regua.feedback.rows._why_checks_fail", "checks: {}".format)
+        lab.pull()
+    assert "secret" in lab.column("SELECT reason FROM rejects")[0]
+    rotated.unlink()
+    lab.pull()
+    assert lab.sql("SELECT location, reason FROM rejects") == [("a.jsonl:2", BAD_CHECKS)]

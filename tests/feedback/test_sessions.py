@@ -44,3 +44,12 @@ def test_where_picks_whole_sessions_and_every_row_is_accounted_for(lab):
     assert lab.pull().counts() == {"read": 3, "kept": 1, "repeats": 0, "filtered": 1, "rejects": 1}
     assert list(lab.cases()) == [json.dumps(said("hi", "?", "help"))]
     assert lab.column("SELECT location FROM rejects") == ["a.jsonl:4"]
+
+
+def test_turns_that_end_in_their_reply_join_without_its_reasoning(lab):
+    thought = {"from": "gpt", "value": "b", "reasoning_content": "hm"}
+    rows = [turn("s", 2, [{"from": "human", "value": "a"}, thought], None)]
+    lab.write("a.jsonl", [*rows, turn("s", 1, said("c", "d"), None)])
+    assert list(lab.configure(sources=[SOURCE]).pull().texts.rows(["input", "output"])) == [
+        {"input": json.dumps(said("a", "b", "c")), "output": "d"}
+    ]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from regua.chats import Message, read_message
-from regua.chats import ToolUse as ToolUse
+from regua.messages import Message, read_message
+from regua.messages import ToolUse as ToolUse
 from regua.values import as_structure, as_text, from_json, is_blank, strings_in
 
 _WRAPPERS = (

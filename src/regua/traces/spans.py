@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from regua.chats import Message, ToolUse, api_call, api_result, last_reply
+from regua.chats import api_call, api_result, last_reply
 from regua.files.rows import BadValueError, fold
 from regua.files.times import read_time
+from regua.messages import Message, ToolUse
 from regua.traces.messages import answered, asked, decoded
 from regua.traces.withheld import require_whole
 from regua.values import is_blank, to_json
