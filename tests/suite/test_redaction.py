@@ -137,6 +137,8 @@ def test_a_value_goes_and_its_neighbours_stay(around, value):
         ("４１１１" + "１" * 12, "", CARD, ""),
         ("٤" + "١" * 15, "", CARD, ""),
         ("cpf529.982.247–25", "cpf", CPF, ""),
+        ("+55 11\r\n96123-4567", "", PHONE, ""),
+        (f"10%{CARD}", "10%", CARD, ""),
         ("zap11961234567ok", "zap", PHONE, "ok"),
         ("%2B55%2011%2096123-4567", "", PHONE, ""),
         ("почтаana@example.com", "почта", ANA, ""),
@@ -173,3 +175,9 @@ def test_stand_ins_and_the_fingerprint_are_those_of_stored_answers():
         "<cpf_skiwhyhb>",
         "<phone_hsieqfbk>",
     ]
+
+
+def test_a_pattern_matches_the_plain_spelling_and_the_one_that_it_names():
+    own = Redaction(kinds=[], patterns={"order": r"PED-\d+", "ticket": r"T—\d+"}).apply
+    assert own("PED\u20111") == own("PED-1") != "PED-1"
+    assert re.fullmatch(r"<ticket_\w+> T-2", own("T—1 T-2"))

@@ -12,9 +12,10 @@ from regua.spelling import fold_typography
 
 _compiled = cache(regex.compile)
 _MAX_DIGITS = 400
-_SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
-_SCALES |= {"trillion": 12}
-_BRACES = r"(?P<braces>\{(?:[^{}]|(?&braces))*+\})"
+_WORDS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_WORDS |= {"mil": 3, "milhão": 6, "milhões": 6, "bilhão": 9, "bilhões": 9}
+_SCALES = _WORDS | {"k": 3, "m": 6, "b": 9, "bn": 9}
+_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _OTHER = "\N{OBJECT REPLACEMENT CHARACTER}"
 """Stands for a number that cannot be read, such as a root."""
 
@@ -54,6 +55,7 @@ _LATEX: list[_Rewrite] = [
     ),
     (rf"(?:\\sqrt(?:\[\d\])?|√) ?(?:{_BRACES}|\(?[\d.]*\)?)", _OTHER),
     (r"(?:π|\\pi|(?<!\w)[a-z])/\d+", _OTHER),
+    (r"(?<=(?<![\d.,])0\.(?:\d{3} ?){0,9}\d{3}) (?=\d{3}(?![.,]?\d))", ""),  # 0.000 001
     # The exponent of a unit, a degree sign and a subscript are no numbers of their own.
     (rf"(?<=\p{{L}})\^-?\d+|\^\{{?\\circ\}}?|_{_BRACES}", " "),
 ]
@@ -61,9 +63,10 @@ _CITATIONS: list[_Rewrite] = [
     (r"(?<=\])\(https?://[^\s)]*\)|https?://\S+|【\d[^【】]*†[^【】]*】", " "),
     (
         # Brackets may also hold the answer itself: "[42]", "Rating: [[7]]", "it is [42]".
-        r"(?i)(?=[\[【])(?<!^\W*|[\\\[]|(?:=|\b(?:is|are|was|equals|é|answer|result|score|rating"
+        r"(?i)(?=[\[【])(?<!^\W{0,9}|[\\\[]|(?:=|\b(?:is|are|was|equals|é|answer|result|score|rating"
         r"|total|resposta))[:* ]*)"
-        r"[\[【](?:\^|\p{L}+[ _:-]{0,2})?\d{1,3}(?: ?[,;-] ?\d{1,3})*[\]】]",
+        r"[\[【](?:\^|\p{L}+[ _:-]{0,2})?\d{1,3}(?: ?[,;-] ?\d{1,3})*"
+        r"(?:, pp?\. ?[\d-]+)?[\]】]",
         " ",
     ),
 ]
@@ -79,7 +82,7 @@ _NUMBER = regex.compile(
       (?: (?:[eE]|[ ]?[×x*·][ ]?10\^)(?P<exponent>[+-]?\d{{1,3}})(?!\d)
           | \^(?P<power>[+-]?\d{{1,3}})(?![.,]?\d) )?
       (?:[ ]?/[ ]?(?P<divisor>\d++(?:[.,]\d++)*+))?
-      (?: [ ]?(?P<scale>(?i:thousand|[mb]illion|trillion))\b | (?P<scale>k|bn)\b
+      (?: [ ]?(?P<scale>(?i:{"|".join(_WORDS)}))s?\b | (?P<scale>k|bn)\b
           | (?(currency)(?P<scale>[KMBm])\b) )?
       (?P<other> (?:[ ]?(?:{_OTHER}|π|\\pi\b) | \^(?:\{{[^{{}}]*\}}|[\w.+-]*))++ (?:/\d+)? )?
     """,

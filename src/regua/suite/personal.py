@@ -41,6 +41,7 @@ _CPF = regex.compile(
 )
 _MANY_DIGITS = regex.compile(r"\d(?:\D{0,4}\d){6}")
 _GLUED_LETTER = regex.compile(r"\p{Latin}(?=\d)|(?<=\d)\p{Latin}")
+_WRAPPED_PHONE = regex.compile(r"(?=[\r\n])(?<=\+\d[\d ()-]{0,18}\r?)\s(?=\n?[\d(])")
 _HASH = regex.compile(r"\p{AHex}{8}(?:-\p{AHex}{4}){3}-\p{AHex}{12}|\p{AHex}{24,}")
 
 
@@ -111,10 +112,11 @@ def phones(regions: Sequence[str], text: str) -> Found:
         return
     found = list(_spaced_phones(regions, text))
     yield from found
-    # The library passes over a number that touches a letter.
-    if _GLUED_LETTER.search(bare := _without_hashes(text)):
+    # The library passes over a number that touches a letter, or goes on in the next line.
+    bare = _without_hashes(text)
+    if (apart := _GLUED_LETTER.sub("\n", _WRAPPED_PHONE.sub(" ", bare))) != bare:
         taken = {place for start, end, _ in found for place in range(start, end)}
-        for start, end, number in _spaced_phones(regions, _GLUED_LETTER.sub("\n", bare)):
+        for start, end, number in _spaced_phones(regions, apart):
             beside = text[max(start - 1, 0) : start] + text[end : end + 1]
             is_a_code = text[start:end].isdigit() and beside.isupper()  # Such as INV2125551234.
             if not is_a_code and taken.isdisjoint(range(start, end)):

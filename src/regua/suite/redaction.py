@@ -57,8 +57,11 @@ class Redaction(Settings):
     def _find(self, finder: _Finder, text: str, plain: Respelled) -> Found:
         kind, find = finder
         found = {plain.original_span(start, end): value for start, end, value in find(plain.text)}
-        if kind in self.patterns and plain.text != text:  # It may name what was respelled.
-            found |= {(start, end): value for start, end, value in find(text)}
+        if plain.text != text:
+            # A pattern may name what was respelled, and the % of "10%4111…" begins no escape.
+            spans = () if kind in self.patterns else found
+            taken = {place for span in spans for place in range(*span)}
+            found |= {(a, b): value for a, b, value in find(text) if taken.isdisjoint(range(a, b))}
         return ((*span, value) for span, value in found.items())
 
     def _replace(self, text: str) -> str:
