@@ -69,3 +69,22 @@ def test_a_reviewers_label_is_json_only_where_the_sources_labels_are(lab):
     for case in lab.cases().values():
         decisions.label(lab.store, lab.suite, case["case_id"], '{"n": 2}', None)
     assert {k: c["expected_is_json"] for k, c in lab.cases().items()} == {"a": True, "b": False}
+
+
+def test_a_case_is_the_earliest_row_that_has_its_label(lab):
+    rows = [
+        {
+            "input": "no",
+            "lang": lang,
+            "context": f"{lang} {ago}",
+            "expected": lang,
+            "time": day(ago),
+        }
+        for lang, ago in (("pt", 3), ("en", 2), ("en", 1))
+    ]
+    sources = [{"file": "rows.jsonl", "metadata": ["lang"]}]
+    case = lab.configure(rows, sources=sources, dedupe="input").cases()["no"]
+    assert (case["expected"], case["context"], case["metadata"]) == ("en", "en 2", '{"lang": "en"}')
+    for label in ("pt", "neither"):
+        decisions.label(lab.store, lab.suite, case["case_id"], label, None)
+        assert lab.cases()["no"]["context"] == "pt 3"

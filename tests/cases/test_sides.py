@@ -63,3 +63,13 @@ def test_a_first_split_that_one_family_would_swallow_is_refused_and_can_be_mende
     with pytest.raises(InputError, match=r"120 of the 120 .* family\.field"):
         lab.configure(rows, heldout=0.2).build()
     assert set(sides(lab.configure(family={"field": "context"})).values()) == {"dev", "heldout"}
+
+
+def test_a_small_first_split_of_one_family_warns_and_later_families_split(lab):
+    preamble = " ".join(map(sentence, range(500, 530)))
+    rows = [{"input": f"{preamble} {sentence(n)}", "context": sentence(n)} for n in range(200)]
+    before = sides(lab.configure(rows[:90], heldout=0.2))
+    assert "family.field" in "".join(lab.notes.said)
+    after = sides(lab.configure(rows, family={"field": "context"}))
+    assert before.items() <= after.items()
+    assert {after[row["input"]] for row in rows[90:]} == {"dev", "heldout"}

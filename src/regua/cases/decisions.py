@@ -30,7 +30,8 @@ def label(
     _record(store, suite, LABELS, [case_id], decision)
     with open_settlement(store, suite.name) as database:
         query = "SELECT retired, disputed, expected, failure_mode FROM settled WHERE case_id = $1"
-        retired, disputed, *settled = database.execute(query, [case_id]).fetchall()[0]
+        found = database.execute(query, [case_id]).fetchone()
+    retired, disputed, *settled = found or (False, False, *decision.values())
     if retired:
         return "it is retired, and only regua dataset retire --undo brings it back"
     if disputed:

@@ -1,6 +1,5 @@
 """Finds near-duplicate texts: MinHash proposes pairs, and their exact similarity decides."""
 
-import re
 import struct
 from collections.abc import Sequence
 from itertools import starmap
@@ -8,14 +7,14 @@ from itertools import starmap
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 from numpy.typing import NDArray
 from rensa import RMinHash
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from regua.cases.shingles import CHARS_A_CHUNK, Indices, Passages, chunks, mixed, trigram_sets
 from regua.feedback.keys import fold
-
-Indices = NDArray[np.intp]
 
 _PERMUTATIONS = 512
 _MISS_RATE = 1e-5
@@ -23,9 +22,9 @@ _MISS_RATE = 1e-5
 # compared only with those that sort nearest to it, which keeps the work linear.
 _PAIRS_PER_BAND = 100_000
 _PAIRS_PER_TEXT = 2
-_CHUNK = 1024
 _FEW = 256  # So many signatures stay in the processor's cache.
-_WORD = re.compile(r"\w+")
+# In Hindi, Thai and many other scripts, vowels are marks that follow a letter.
+_WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
 _as_bytes = struct.Struct(f"{_PERMUTATIONS}I").pack
 
 
@@ -49,13 +48,17 @@ def near_pairs(texts: Sequence[str], threshold: float, known: int = 0) -> tuple[
     is_new = usable >= known
     found: list[NDArray[np.intp]] = [np.empty((2, 0), dtype=np.intp)]
     if is_new.any():
-        signatures, sets = _sketch([texts[index] for index in usable.tolist()])
+        kept = [texts[index] for index in usable.tolist()]
+        sets = trigram_sets(kept)
+        signatures, passages = _signatures(sets), Passages(kept, np.diff(sets.indptr))
         family = np.arange(len(usable))
         rows = _rows_per_band(threshold)
         for start in range(0, _PERMUTATIONS - rows + 1, rows):
-            left, right = _bucket_mates(signatures, start, rows, is_new)
-            unsettled = family[left] != family[right]
-            pairs = _similar(signatures, sets, left[unsettled], right[unsettled], threshold)
+            mates = np.stack(_bucket_mates(signatures, passages, start, rows, is_new))
+            mates = mates[:, family[mates[0]] != family[mates[1]]]
+            # One changed word spoils more passages than trigrams, so half the threshold is asked.
+            left, right = mates[:, passages.overlap(*mates) >= threshold / 2]
+            pairs = _similar(signatures, sets, left, right, threshold)
             found.append(pairs)
             # A known text must not join two families: each must meet its other relatives.
             if (among_new := pairs[:, is_new[pairs].all(axis=0)]).size:
@@ -70,57 +73,26 @@ def _rows_per_band(threshold: float) -> int:
     return max((rows for rows, miss in misses.items() if miss <= _MISS_RATE), default=2)
 
 
-def _sketch(texts: list[str]) -> tuple[NDArray[np.uint16], sparse.csr_array]:
-    """Each text's MinHash signature, and its trigrams as a row of a matrix."""
-    signatures = np.empty((len(texts), _PERMUTATIONS), dtype=np.uint16)
-    sets, hashes = _trigram_sets(texts)
-    for start in range(0, len(texts), _FEW):
-        ends = sets.indptr[start : start + _FEW + 1]
+def _signatures(sets: sparse.csr_array) -> NDArray[np.uint16]:
+    """Each text's MinHash signature."""
+    signatures = np.empty((sets.shape[0], _PERMUTATIONS), dtype=np.uint16)
+    for chunk in chunks(np.maximum(np.diff(sets.indptr), CHARS_A_CHUNK // _FEW), CHARS_A_CHUNK):
+        ends = sets.indptr[chunk.start : chunk.stop + 1]
+        hashes = mixed(sets.indices[ends[0] : ends[-1]].astype(np.uint64))
         rows = RMinHash.digest_matrix_from_flat_token_hashes(
-            hashes[sets.indices[ends[0] : ends[-1]]], (ends - ends[0]).tolist(), _PERMUTATIONS, 1
+            hashes, (ends - ends[0]).tolist(), _PERMUTATIONS, 1
         ).to_rows()
         whole = np.frombuffer(b"".join(starmap(_as_bytes, rows)), np.uint32)
-        signatures[start : start + len(rows)] = whole.reshape(len(rows), -1) & 0xFFFF
-    return signatures, sets
-
-
-def _trigram_sets(texts: list[str]) -> tuple[sparse.csr_array, NDArray[np.uint64]]:
-    """A row for each text and a column for each trigram; and each column's hash."""
-    numbers: dict[str, int] = {}
-    columns, sizes = [], [np.zeros(1, np.intp)]
-    for start in range(0, len(texts), _CHUNK):
-        chunk = texts[start : start + _CHUNK]
-        grams, which = _trigrams(chunk)
-        column_of = np.array([numbers.setdefault(gram, len(numbers)) for gram in grams], np.int64)
-        row = np.repeat(np.arange(len(chunk)), [len(text) for text in chunk])
-        cells = np.sort(row << 32 | column_of[which])
-        cells = cells[np.diff(cells, prepend=-1) > 0]
-        columns.append((cells & 0xFFFFFFFF).astype(np.int32))
-        sizes.append(np.bincount(cells >> 32))
-    flat, ends = np.concatenate(columns), np.cumsum(np.concatenate(sizes))
-    # With wider ends, SciPy would widen every column number too.
-    ends = ends.astype(sparse.get_index_dtype(maxval=len(flat)))
-    sets = sparse.csr_array((np.ones(len(flat), dtype=np.int8), flat, ends))
-    return sets, np.array(RMinHash.hash_token_sets([list(numbers)])[0], np.uint64)
-
-
-def _trigrams(texts: list[str]) -> tuple[list[str], Indices]:
-    """The distinct trigrams, and which of them is centred on each character of the texts."""
-    joined = f" {' '.join(texts)} "
-    points = np.frombuffer(joined.encode("utf-32-le"), "<u4").astype(np.int64)
-    between = np.cumsum([len(text) + 1 for text in texts[:-1]], dtype=np.intp) - 1
-    starts = np.delete(np.arange(len(joined) - 2), between)
-    # A code point has 21 bits, so three make one number.
-    codes = points[starts] << 42 | points[starts + 1] << 21 | points[starts + 2]
-    coded = pa.array(codes).dictionary_encode()
-    which = coded.indices.to_numpy()
-    seen_at = np.empty(len(coded.dictionary), np.intp)
-    seen_at[which] = starts
-    return [joined[start : start + 3] for start in seen_at.tolist()], which
+        signatures[chunk] = whole.reshape(len(rows), -1) & 0xFFFF
+    return signatures
 
 
 def _bucket_mates(
-    signatures: NDArray[np.uint16], start: int, rows: int, is_new: NDArray[np.bool_]
+    signatures: NDArray[np.uint16],
+    passages: Passages,
+    start: int,
+    rows: int,
+    is_new: NDArray[np.bool_],
 ) -> tuple[Indices, Indices]:
     """Pairs that agree on this band and hold a new text, nearest in sorted order first."""
     bucket = np.zeros(len(signatures), dtype=np.uint64)
@@ -131,7 +103,8 @@ def _bucket_mates(
     shared = pa.array(ranked[1:][ranked[1:] == ranked[:-1]])
     order = np.flatnonzero(pc.is_in(bucket, shared))
     following = (start + rows + np.arange(8)[::-1]) % _PERMUTATIONS
-    order = order[np.lexsort((*signatures[np.ix_(order, following)].T, bucket[order]))]
+    keys = (*signatures[np.ix_(order, following)].T, passages.sort_key(order, start))
+    order = order[np.lexsort((*keys, bucket[order]))]
     bucket, new = bucket[order], np.flatnonzero(is_new[order])
     allowance, distance = _PAIRS_PER_BAND + _PAIRS_PER_TEXT * np.count_nonzero(is_new), 0
     ahead = behind = new
@@ -166,8 +139,8 @@ def _similar(
         agreed[chunk] = np.bitwise_count(equal.view(np.uint64)).sum(axis=1)
     left, right = left[agreed >= needed], right[agreed >= needed]
     sizes, kept = np.diff(sets.indptr), [np.empty((2, 0), dtype=np.intp)]
-    for start in range(0, len(left), _CHUNK):
-        one, other = left[start : start + _CHUNK], right[start : start + _CHUNK]
+    for chunk in chunks(sizes[left] + sizes[right], CHARS_A_CHUNK):
+        one, other = left[chunk], right[chunk]
         shared = np.diff(sets[one].multiply(sets[other]).tocsr().indptr)
         near = shared >= threshold * (sizes[one] + sizes[other] - shared) - 1e-9
         kept.append(np.stack([one[near], other[near]]))

@@ -12,21 +12,25 @@ import numpy as np
 from regua import clock
 from regua.cases.merge import EARLIEST_ROWS
 from regua.cases.near import components, near_pairs, words_of
+from regua.cases.successors import Renamed, follow_decisions, read_anew, relations
 from regua.errors import InputError
 from regua.feedback.stored import open_feedback
 from regua.files.rows import dig
 from regua.progress import Progress
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SIDES
+from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SIDES, SUCCESSORS
 from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 from regua.values import as_input, as_text, from_json, stable_share, user_words
 
 DEV, HELDOUT, WITHHELD = "dev", "heldout", "withheld"
-_MIN_CASES_TO_JUDGE = 100
+_MIN_CASES_TO_REFUSE = 100
+_MIN_DOMINANT_FAMILY = 10
 _LARGEST_FAMILY = 0.2
+# Raise it when the same rows give other ids or words. The ledger then catches up, once.
+_READING = 2
 
 Pairs = list[tuple[int, int]]
 FindAlike = Callable[[Sequence[tuple[str, str]], int], Pairs]
@@ -44,14 +48,14 @@ class _Entry:
 
 
 def ledger(store: Store, suite: str) -> Selection:
-    """One row a case. Changing `family` appends a whole new ledger, with the same sides."""
+    """One row a case. A new `family` or reader appends a whole new ledger, with the same sides."""
     files = store.select(SIDES, suite)
     starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
     return replace(files, files=files.files[max(starts, default=0) :])
 
 
 def is_dominant(family: int, cases: int) -> bool:
-    return cases >= _MIN_CASES_TO_JUDGE and family > _LARGEST_FAMILY * cases
+    return family >= _MIN_DOMINANT_FAMILY and family > _LARGEST_FAMILY * cases
 
 
 def assign_sides(
@@ -67,34 +71,54 @@ def assign_sides(
         return [*zip(*near, strict=True), *(find_alike(cases, known) if find_alike else ())]
 
     def work(transaction: Transaction) -> Counter[str]:
-        transaction.depends_on(suite.name, SIDES, LINKS, FEEDBACK_TEXT)
+        transaction.depends_on(suite.name, SIDES, LINKS, SUCCESSORS, FEEDBACK_TEXT)
         sides, rule = ledger(store, suite.name), suite.family.fingerprint()
         regroup = bool(sides) and sides.files[-1].keys["rule"] != rule
-        links = store.select(LINKS, suite.name)
-        with open_feedback(store, suite, sides=sides, links=links) as database:
-            unseen = _unseen_links(database)
-            new, rewritten = _read_cases(database, suite, everything=regroup)
-            if not (new or regroup):
-                if unseen.num_rows:
-                    transaction.write(LINKS, suite.name, unseen, heldout=True)
+        is_outdated = bool(sides) and sides.files[-1].keys.get("reading") != _READING
+        whole, links = regroup or is_outdated, store.select(LINKS, suite.name)
+        others = relations(store, suite.name, with_texts=is_outdated)
+        with open_feedback(store, suite, sides=sides, links=links, **others) as database:
+            if (unseen := _unseen_links(database)).num_rows:
+                transaction.write(LINKS, suite.name, unseen, heldout=True)
+            new, words = _read_cases(database, suite, everything=whole)
+            columns = ["case_id", "words", "split", "family_id", *["joins"] * (not regroup)]
+            known = [_Entry(**row) for row in sides.rows(columns)] if new or whole else []
+            old_words = {entry.case_id: entry.words for entry in known if is_outdated}
+            renamed = read_anew(database, suite, old_words, words) if is_outdated else []
+            follow_decisions(store, transaction, database, suite.name, renamed)
+            if not (new or whole):
                 return Counter()
-            known = [
-                _Entry(**row) for row in sides.rows(["case_id", "words", "split", "family_id"])
-            ]
+            for entry in known if whole else ():
+                entry.words = words.get(entry.case_id, entry.words)
+            new = _inherit(known, new, renamed)
             if regroup:
-                _regroup(known, rewritten, _linked(database, known, 0), relate)
+                _regroup(known, _linked(database, known, 0), relate)
             linked = _linked(database, known + new, len(known))
         _place(known, new, linked, relate, suite, progress)
-        transaction.write(LINKS, suite.name, unseen, heldout=True)
         now = clock.now()
         rows = (
             {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
-            for entry in (known + new if regroup else new)
+            for entry in (known + new if whole else new)
         )
-        transaction.write(SIDES, suite.name, rows, heldout=True, rule=rule, whole=regroup)
+        keys = {"rule": rule, "whole": whole, "reading": _READING}
+        transaction.write(SIDES, suite.name, rows, heldout=True, **keys)
         return Counter(str(entry.split) for entry in new)
 
     return store.update(work)
+
+
+def _inherit(known: list[_Entry], new: list[_Entry], renamed: Renamed) -> list[_Entry]:
+    """Makes each successor a known case, where its old ids were. Returns the other new ones."""
+    by_id, before = {entry.case_id: entry for entry in known if renamed}, defaultdict(list)
+    for old, successor in renamed:
+        before[successor].append(by_id[old])
+    for entry in new:
+        if olds := before.get(entry.case_id):
+            entry.split, families = _side_of([entry], olds, 0)
+            joined = {name for old in olds if old.split == entry.split for name in old.joins}
+            entry.family_id, entry.joins = families[0], sorted(joined.union(families[1:]))
+            known.append(entry)
+    return [entry for entry in new if entry.case_id not in before]
 
 
 def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
@@ -112,7 +136,7 @@ def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
 def _read_cases(
     database: duckdb.DuckDBPyConnection, suite: Suite, *, everything: bool
 ) -> tuple[list[_Entry], dict[str, str]]:
-    """The new cases, oldest first; and with `everything`, the words of the known ones."""
+    """The new cases, oldest first; and with `everything`, the words of all that have rows."""
     query = f"""
         WITH feedback AS (
             FROM main.feedback WHERE $everything OR case_id NOT IN (SELECT case_id FROM sides))
@@ -122,12 +146,12 @@ def _read_cases(
         JOIN (SELECT case_id, min(pin) AS pin FROM feedback GROUP BY case_id) USING (case_id)
         ORDER BY first_seen, case_id"""
     new, rewritten = [], {}
-    for batch in database.sql(query, params={"everything": everything}).to_arrow_reader(4096):
+    for batch in database.sql(query, params={"everything": everything}).to_arrow_reader(256):
         for case in batch.to_pylist():
             words = words_of(_family_text(case, suite.family.field))
-            if case["known"]:
+            if everything:
                 rewritten[case["case_id"]] = words
-            else:
+            if not case["known"]:
                 new.append(_Entry(case["case_id"], words, case["pin"]))
     return new, rewritten
 
@@ -161,11 +185,9 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
     return pairs
 
 
-def _regroup(known: list[_Entry], words: dict[str, str], linked: Pairs, relate: FindAlike) -> None:
+def _regroup(known: list[_Entry], linked: Pairs, relate: FindAlike) -> None:
     """Draws the families again under a new setting, within each side."""
     pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
-    for entry in known:
-        entry.words = words.get(entry.case_id, entry.words)
     for side in (DEV, HELDOUT, WITHHELD):
         pairs += relate([(e.case_id, e.words if e.split == side else "") for e in known], 0)
     for members in _groups(len(known), pairs).values():
@@ -185,7 +207,7 @@ def _place(
     near = relate([(entry.case_id, entry.words) for entry in known + new], first)
     pairs = [(min(pair), max(pair)) for pair in linked + near]
     groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
-    if not known:
+    if new and not known:
         _check_first_split(groups, linked, suite, progress)
     group_of = {member: label for label, members in groups.items() for member in members}
     relatives = defaultdict(list)
@@ -225,9 +247,12 @@ def _check_first_split(
         else "because their text is alike. Set family.field to the part that the user wrote, "
         f"or raise family.threshold from {suite.family.threshold:g}."
     )
-    if suite.heldout or any(source.split == HELDOUT for source in suite.sources):
+    if not (suite.heldout or any(source.split == HELDOUT for source in suite.sources)):
+        progress.note(f"{problem} Until then, intervals will be wide.")
+    elif total < _MIN_CASES_TO_REFUSE:
+        progress.note(f"{problem} Until then, every new case like them joins their split for ever.")
+    else:
         raise InputError(f"{problem} No side has been fixed.")
-    progress.note(f"{problem} Until then, intervals will be wide.")
 
 
 def _groups(n: int, pairs: Pairs) -> dict[int, list[int]]:

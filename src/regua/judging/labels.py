@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from regua.chats import current_input
 from regua.checks.base import Check, Labels, Trial
 from regua.errors import InputError
 from regua.feedback.keys import case_id
@@ -12,7 +13,7 @@ from regua.files.rows import BadValueError, Columns, Reject, fold
 from regua.sources.ratings import read_rating
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.values import as_input, as_structure, as_text, digest
+from regua.values import as_structure, as_text, digest, read_structure
 from regua.versions.published import StoredCases, days_versions, expected_of
 from regua.versions.verdicts import human_verdicts
 
@@ -88,9 +89,9 @@ class Gathering:
         """What the row leaves out is taken from the suite's own case, if it has that one."""
         suite = self._suite
         values = {name: suite.redacted(value) for name, value in row.items()}
-        input = as_input(values["input"])
+        input = current_input(values["input"])
         input = input if isinstance(input, list) else as_text(input)
-        context = as_structure(values.get("context"))
+        context = read_structure(values.get("context"))
         case = case_id(input, context, suite.dedupe)
         known = self._cases.get(case) or Trial(
             input, None, dict.fromkeys(suite.metadata_names), None, None

@@ -9,6 +9,7 @@ import pyarrow as pa
 from regua.candidates.recorded import PRODUCTION
 from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
 from regua.store.store import Store
+from regua.store.tables.datasets import SUCCESSORS
 from regua.store.tables.runs import RESPONSES
 from regua.suite.model import Suite
 from regua.values import digest, from_json
@@ -39,9 +40,15 @@ _LOGGED = """
         PARTITION BY case_id, hash(context, output, transcript, rating) ORDER BY moment DESC) = 1
     ORDER BY list_position(['escalated', 'down'], rating) NULLS LAST, moment DESC"""
 
+_TEXT_IDS = """
+    SELECT case_id, min(text_id) AS text_id FROM feedback
+    WHERE case_id IN (SELECT unnest($ids)) GROUP BY case_id"""
+
 _ANSWERED = """
     SELECT case_id, run_id, trial, candidate, output, context, transcript, outcome
-    FROM responses SEMI JOIN wanted USING (case_id)
+    FROM (SELECT responses.* REPLACE (coalesce(successor, case_id) AS case_id) FROM responses
+          LEFT JOIN (SELECT DISTINCT case_id, successor FROM successors) USING (case_id))
+        SEMI JOIN wanted USING (case_id)
     WHERE error IS NULL AND coalesce(output, transcript, outcome) IS NOT NULL
     ORDER BY list_position($runs, run_id), trial"""
 
@@ -103,7 +110,10 @@ def load_items(
         rows = fetch(database, _CASES, split="heldout" if heldout else "dev")
     cases = {row["case_id"]: row for row in rows}
     answers: dict[str, list[Row]] = {case_id: [] for case_id in ids}
-    if not heldout:
+    if heldout:
+        for row in query_feedback(store, suite, _TEXT_IDS, ids=ids):
+            cases[row["case_id"]]["text_id"] = row["text_id"]
+    else:
         for row in query_feedback(store, suite, _LOGGED, ids=ids):
             _complete(cases[row["case_id"]], row)
             if row["output"] is not None or row["transcript"] is not None:
@@ -142,7 +152,9 @@ def _answered(store: Store, suite: Suite, picks: Sequence[Pick], wanted: pa.Tabl
     named = [pick.answer.split(":")[1] for pick in picks if pick.answer.startswith("run:")]
     runs = [*(run.run_id for run in runs_of_day(store, suite)[:1]), *dict.fromkeys(named), ""]
     files = store.select(RESPONSES, suite.name, heldout=False)
-    with store.sql(responses=files.where(lambda f: f.keys["run_id"] in runs), wanted=wanted) as db:
+    files = files.where(lambda file: file.keys["run_id"] in runs)
+    successors = store.select(SUCCESSORS, suite.name)
+    with store.sql(responses=files, wanted=wanted, successors=successors) as db:
         rows = fetch(db, _ANSWERED, runs=runs)
     for row in rows:
         row |= {"answer_ref": run_ref(row["run_id"], row["trial"]), "answered_by": row["candidate"]}

@@ -21,6 +21,7 @@ from regua.review.opinions import read_opinions
 from regua.review.queue import GROUPS, Entry, read_queue
 from regua.review.record import MAX_CHARS, VERDICTS, Said, record, review_of
 from regua.store.store import Store
+from regua.store.tables.datasets import SUCCESSORS
 from regua.suite.model import Suite
 from regua.values import as_input, as_text, is_chat, message_text
 
@@ -90,7 +91,11 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
     filled = [row for row in rows if isinstance(row, Row) and row.values.keys() - {"item"}]
     if len(filled) > MAX_ROWS:
         raise InputError(f"{path} has over {MAX_ROWS:,} verdicts. Import it in parts.")
-    named = {row.place: _named(row) for row in filled}
+    # A case may have been given another id since the export.
+    moved = list(store.select(SUCCESSORS, suite.name).rows(["case_id", "successor"]))
+    moved.sort(key=lambda row: row["case_id"] == row["successor"])
+    successors = {row["case_id"]: row["successor"] for row in moved}
+    named = {row.place: _named(row, successors) for row in filled}
     items = load_items(store, suite, [pick for pick, _ in named.values()])
     modes, reviews = list(read_opinions(store, suite).modes), []
     for row in filled:
@@ -144,9 +149,9 @@ def _fitted(text: str | None) -> str | None:
     return inert(_NOT_XML.sub("\N{REPLACEMENT CHARACTER}", cut))
 
 
-def _named(row: Row) -> tuple[Pick, str]:
+def _named(row: Row, successors: dict[str, str]) -> tuple[Pick, str]:
     case_id, answer, sitting, *_ = [*as_text(row.values.get("item", "")).strip().split("/"), "", ""]
-    return Pick(case_id, answer), sitting
+    return Pick(successors.get(case_id, case_id), answer), sitting
 
 
 def _said(row: Row) -> Said:

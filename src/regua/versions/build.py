@@ -73,8 +73,8 @@ class Dataset:
         if not is_dominant(largest, total):
             return []
         return [
-            f"{largest:,} of the {total:,} cases of {suite} are one family, so intervals are wide. "
-            "Check family.field, family.threshold and fields.group."
+            f"{largest:,} of the {total:,} cases of {suite} are one family, so they share one "
+            "split and intervals are wide. Check family.field, family.threshold and fields.group."
         ]
 
     def emptiness(self, suite: str) -> IncompleteError:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from regua.cases.settled import open_settlement
+from regua.chats import current_input
 from regua.checks.base import Trial
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.values import as_input, as_structure, from_json
+from regua.values import as_structure, from_json
 from regua.versions.published import case_files, days_versions
 
 # A verdict's copy of the label holds, unless that was a reviewer's and no longer counts.
@@ -59,7 +60,7 @@ def human_verdicts(store: Store, suite: Suite) -> list[HumanVerdict]:
 def _trial(suite: Suite, row: dict[str, Any]) -> Trial:
     transcript, outcome = row["transcript"], row["outcome"]
     return Trial(
-        input=as_input(row["input"]),
+        input=current_input(row["input"]),
         context=as_structure(row["context"]),
         metadata=dict.fromkeys(suite.metadata_names) | from_json(row["metadata"] or "{}"),
         expected=from_json(row["label"]) if row["label_is_json"] else row["label"],
