@@ -1,7 +1,7 @@
 import pytest
 
 from regua.errors import InputError
-from tests.support.lab import numbered, sentence
+from tests.support.lab import day, numbered, sentence
 
 LEFT = "my parcel has not arrived and the tracking page says that it was delivered today"
 MIDDLE = LEFT + " to a neighbour"
@@ -73,3 +73,10 @@ def test_a_small_first_split_of_one_family_warns_and_later_families_split(lab):
     after = sides(lab.configure(rows, family={"field": "context"}))
     assert before.items() <= after.items()
     assert {after[row["input"]] for row in rows[90:]} == {"dev", "heldout"}
+
+
+def test_a_backfill_has_the_text_that_a_row_had_then_in_the_split_that_it_has_now(lab):
+    rows = [{"id": n % 10, "input": sentence(n), "time": day(3 - n // 10)} for n in range(20)]
+    now = sides(lab.configure(rows, heldout=0.5))
+    then = {text: case["split"] for text, case in lab.cases(day(3)).items()}
+    assert then == {sentence(n): now[sentence(n + 10)] for n in range(10)}

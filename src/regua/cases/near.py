@@ -1,5 +1,6 @@
 """Finds near-duplicate texts: MinHash proposes pairs, and their exact similarity decides."""
 
+import re
 import struct
 from collections.abc import Sequence
 from itertools import starmap
@@ -25,11 +26,12 @@ _PAIRS_PER_TEXT = 2
 _FEW = 256  # So many signatures stay in the processor's cache.
 # In Hindi, Thai and many other scripts, vowels are marks that follow a letter.
 _WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)  # The same, several times as fast.
 _as_bytes = struct.Struct(f"{_PERMUTATIONS}I").pack
 
 
 def words_of(text: str) -> str:
-    return " ".join(_WORD.findall(fold(text)))
+    return " ".join((_ASCII_WORD if text.isascii() else _WORD).findall(fold(text)))
 
 
 def components(n: int, left: Indices, right: Indices) -> Indices:

@@ -68,7 +68,8 @@ class Passages:
     def sort_key(self, texts: Indices, band: int) -> NDArray[np.uint16]:
         """Often equal for texts that share passages, and different in each band."""
         rows = self._row[texts]
-        return self._samples[rows, self._level[rows], band % _SAMPLES]
+        key: NDArray[np.uint16] = self._samples[rows, self._level[rows], band % _SAMPLES]
+        return key
 
     def overlap(self, left: Indices, right: Indices) -> NDArray[np.float64]:
         """Estimates each pair's Jaccard similarity. It is 1 unless both texts are crowded."""

@@ -77,7 +77,7 @@ def assign_sides(
         is_outdated = bool(sides) and sides.files[-1].keys.get("reading") != _READING
         whole, links = regroup or is_outdated, store.select(LINKS, suite.name)
         others = relations(store, suite.name, with_texts=is_outdated)
-        with open_feedback(store, suite, sides=sides, links=links, **others) as database:
+        with open_feedback(store, suite, "any day", sides=sides, links=links, **others) as database:
             if (unseen := _unseen_links(database)).num_rows:
                 transaction.write(LINKS, suite.name, unseen, heldout=True)
             new, words = _read_cases(database, suite, everything=whole)
