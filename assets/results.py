@@ -22,7 +22,7 @@ from regua.decide.health import HEALTH, health_of
 from regua.decide.notify import report
 from regua.decide.rules import GateVerdict
 from regua.progress import Progress
-from regua.responses.runs import answered_run
+from regua.responses.runs import answered_run, declared_version
 from regua.results.finish import finish_run
 from regua.results.finished import Finished, run_by_id
 from regua.store.store import Store
@@ -83,7 +83,9 @@ def _assess(
         gate_of_day(store, suite, run, is_past, progress),
     )
     drop = paraphrase_drop(store, suite, run)
-    subject = f"{run.candidate} {run.candidate_fingerprint}"
+    declared, is_edited = declared_version(store, run.run_id)
+    fingerprint = declared if declared and not is_edited else run.candidate_fingerprint
+    subject = f"{run.candidate} {fingerprint}"
     for check, warnings in health.items():
         guard.report(check, warnings)
     if not run.backfilled and (health["no_drift"] or not run.unresolved):

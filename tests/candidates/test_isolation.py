@@ -239,3 +239,19 @@ def test_a_killed_run_leaves_no_process_behind(tmp_path):
             process.kill()
     status = Path(f"/proc/{pid}/stat")
     wait_until(lambda: not status.exists() or status.read_text().split()[2] == "Z", 30)
+
+
+def test_a_version_that_is_text_does_not_hide_an_edit(lab):
+    lab.configure(numbered(2), candidates=python("answer", version="1"), checks=EQUALS)
+    seen = []
+    for word in ("yes", "yes", "no", "yes"):
+        lab.write("app.py", f"def answer(case): return '{word}'")
+        seen.append(lab.evaluate()["passed"])
+    assert (seen, lab.column("SELECT sum(calls) FROM spend")) == ([2, 2, 0, 2], [4])
+
+
+@pytest.mark.parametrize(("raised", "calls"), [("KeyError", 5), ("ConnectionRefusedError", 20)])
+def test_an_exception_counts_against_the_budget_unless_it_was_turned_away(lab, raised, calls):
+    lab.write("app.py", f"def answer(case): raise {raised}")
+    lab.configure(numbered(20), candidates=python("answer", price={"call": 1}), budget={"usd": 5})
+    assert lab.evaluate()["calls"] == calls

@@ -23,6 +23,10 @@ class OpaqueCandidate(LiveCandidate):
     def is_versioned(self) -> bool:
         return bool(self.version)
 
+    @property
+    def has_listed_files(self) -> bool:
+        return bool(self._listed())
+
     def resolved_version(self) -> Any:
         """Its text; or the hashes of its files, and of the local code that those can run."""
         if not (listed := self._listed()):

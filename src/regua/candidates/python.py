@@ -33,7 +33,9 @@ class PythonCandidate(OpaqueCandidate):
         return ["python", str(self.python), self.resolved_version()]
 
     def fingerprint(self) -> str:
-        return digest(self.identity())
+        if self.has_listed_files:
+            return digest(self.identity())
+        return digest(self.identity(), self.python.hashes())
 
     def code_files(self) -> list[Path]:
         return list(dict.fromkeys(self.python.files() + super().code_files()))
@@ -55,10 +57,12 @@ class PythonCandidate(OpaqueCandidate):
                 if not host.is_ready:
                     await asyncio.to_thread(host.start)
                 return to_answer(await self._call(host, request), self.price)
-            except (CodeError, InputError) as error:
+            except InputError as error:
                 raise CallError(str(error)) from None
+            except CodeError as error:  # It may have called a model first.
+                raise CallError(str(error), may_be_billed=not error.was_turned_away) from None
             except (TypeError, ValueError, RecursionError) as error:
-                raise CallError(describe(error)) from None
+                raise CallError(describe(error), may_be_billed=True) from None
 
         yield send
 
@@ -77,7 +81,8 @@ class PythonCandidate(OpaqueCandidate):
                 raise
         for key in parts:
             if key not in PARTS:
-                raise CallError(f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}')
+                problem = f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}'
+                raise CallError(problem, may_be_billed=True)
         # In an environment, an agent may act and say nothing.
         return {"output": ""} if tools and parts == {"output": None} else parts
 

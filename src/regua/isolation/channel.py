@@ -21,6 +21,9 @@ _CALL, _RESULT, _ERROR = b"c", b"r", b"e"
 class CodeError(Exception):
     """Users' code raised an exception, or its process ended. The message describes which."""
 
+    was_turned_away = False
+    """Whether the cause was a refused connection or an error status, for which nobody bills."""
+
 
 class Channel:
     """One end of a socket, over which each process calls functions in the other.
@@ -154,7 +157,26 @@ def _sendable(error: BaseException) -> BaseException:
     """The other process must not have to import users' code to read an exception."""
     if isinstance(error, ToolError):
         return ToolError(str(error))
-    return error if type(error).__module__.startswith("regua.") else CodeError(describe(error))
+    if type(error).__module__.startswith("regua."):
+        return error
+    described = CodeError(describe(error))
+    described.was_turned_away = _was_turned_away(error)
+    return described
+
+
+def _was_turned_away(error: BaseException | None) -> bool:
+    """HTTP clients and providers' SDKs keep the status on the exception, or on its response."""
+    for _ in range(10):
+        if error is None:
+            break
+        holders = (error, getattr(error, "response", None))
+        statuses = (
+            getattr(one, name, None) for one in holders for name in ("status_code", "status")
+        )
+        if isinstance(error, ConnectionRefusedError) or any(s in range(400, 600) for s in statuses):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _settle(future: "Future[Any]", kind: bytes, payload: bytes) -> None:

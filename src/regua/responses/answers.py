@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from regua.candidates.base import Answer
-from regua.responses.runs import Run, read_runs
+from regua.responses.runs import Run, declared_version, read_runs
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS, RESPONSES, RUNS
@@ -47,9 +47,12 @@ def reusable_answers(store: Store, run: Run) -> Reusable:
     """The partition's own answers, and for other requests those recent enough to borrow."""
     earlier = read_runs(store.select(RUNS, run.suite, **run.partition))
     oldest = min(other.borrows_since for other in (run, *earlier))
+    _, is_edited = declared_version(store, run.run_id)
+    codes = {run.candidate_fingerprint} if is_edited else {run.candidate_fingerprint, None}
     recent = store.select(ANSWERS, run.suite, heldout=run.heldout, purpose=ANSWERING).where(
         lambda file: (
             file.keys["run_id"] != run.run_id
+            and file.keys.get("code") in codes
             and datetime.fromisoformat(file.keys["until"]) >= oldest
         )
     )

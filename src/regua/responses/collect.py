@@ -145,7 +145,7 @@ class _Gaps:
             store,
             suite,
             candidate,
-            run.keys | {"purpose": ANSWERING},
+            run.keys | {"purpose": ANSWERING} | run.code_keys(suite),
             usual_cost=0.0 if candidate.known_price() else own.usd / max(own.calls, 1),
             as_episodes=suite.has_episodes,
             shard=shard,

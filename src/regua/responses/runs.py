@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Any
 
 from regua import clock
+from regua.candidates.python import PythonCandidate
 from regua.errors import IncompleteError
 from regua.store.schema import Table
 from regua.store.selection import Selection
@@ -14,6 +15,7 @@ from regua.store.tables.runs import RESPONSES, RESULTS, RUN, RUNS
 from regua.store.transaction import Transaction
 from regua.store.writer import Writer
 from regua.suite.model import Suite
+from regua.values import digest
 from regua.versions.published import days_versions
 
 
@@ -73,11 +75,33 @@ class Run:
         return transaction.writer(table, self.suite, heldout=self.heldout, **self.keys, **keys)
 
     def record(self, transaction: Transaction, suite: Suite) -> None:
-        setting = suite.setting_fingerprint()
-        transaction.write(RUNS, self.suite, [asdict(self)], **self.keys, setting=setting)
+        keys: dict[str, Any] = (
+            self.keys | {"setting": suite.setting_fingerprint()} | self.code_keys(suite)
+        )
+        transaction.write(RUNS, self.suite, [asdict(self)], **keys)
+
+    def code_keys(self, suite: Suite) -> dict[str, Any]:
+        """A function whose version is text keeps its request keys when its code is edited, so its
+        answers are filed under its fingerprint too."""
+        candidate = suite.candidates.get(self.candidate)
+        if not isinstance(candidate, PythonCandidate) or candidate.has_listed_files:
+            return {}
+        if suite.fingerprint_of(candidate) != self.candidate_fingerprint:  # An old run's copy.
+            return {}
+        return {"declared": digest(candidate.identity()), "code": self.candidate_fingerprint}
 
     def again(self, launch_id: str) -> "Run":
         return replace(self, run_id=_new_id(), launch_id=launch_id)
+
+
+def declared_version(store: Store, run_id: str) -> tuple[str | None, bool]:
+    """For a function whose version is text: the fingerprint that it had in stores whose runs have
+    no `code` key, and whether its code has been edited since the first run that has one."""
+    for own in store.select(RUNS, run_id=run_id).files:
+        if declared := own.keys.get("declared"):
+            first = store.select(RUNS, own.suite, declared=declared).files[0]
+            return declared, first.keys["code"] != own.keys["code"]
+    return None, False
 
 
 def read_runs(files: Selection) -> list[Run]:
