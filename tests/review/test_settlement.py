@@ -291,4 +291,4 @@ def test_any_sequence_gives_what_a_recount_gives(lab, built, tmp_path_factory, r
         shutil.copytree(lab.root, root)
         return Team(Lab(root), row)
 
-    run_state_machine_as_test(team, settings=settings(max_examples=3, stateful_step_count=10))
+    run_state_machine_as_test(team, settings=settings(max_examples=2, stateful_step_count=12))

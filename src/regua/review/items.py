@@ -24,8 +24,10 @@ _CASES = """
         SEMI JOIN wanted USING (case_id) WHERE input IS NOT NULL AND split = $split)
     SELECT case_id, input, context, metadata, rating, reason AS waits_because,
            -- A reviewer's label in the last version may since have been withdrawn or outvoted.
-           coalesce(settled.expected, if(label_source = 'reviewer', NULL, known.expected),
-                    passed_answer) AS label,
+           coalesce(settled.expected, CASE
+               WHEN label_source <> 'reviewer' OR known.expected = passed_answer THEN known.expected
+               WHEN label_source IS NULL AND known.input IS NOT NULL THEN passed_answer
+           END) AS label,
            coalesce(is_reviewed OR label_source = 'reviewer', false) AS is_reviewed,
            coalesce(settled.failure_mode, known.failure_mode) AS failure_mode,
            coalesce(expected_is_json, (SELECT bool_and(expected_is_json) FROM cases
