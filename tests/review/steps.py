@@ -10,8 +10,11 @@ from regua.review import record
 from regua.review.items import load_items
 from regua.review.opinions import read_opinions
 from regua.review.queue import read_queue
+from regua.versions.build import build_dataset
 from regua.who import visitor
-from tests.support.lab import Lab
+from tests.support.lab import Lab, day
+
+DISPUTED, UNLABELLED = "its reviewers disagree", "it has no expected"
 
 
 @contextmanager
@@ -44,6 +47,13 @@ def review(lab, item, verdict, by="ana", store=None, **texts):
 def undo(lab, review_id, by="ana"):
     with signed(by):
         record.undo(lab.store, lab.suite, review_id)
+
+
+def outcomes(lab):
+    """Each case's label and failure mode, or why it waits. A retired case is missing."""
+    dataset = build_dataset(lab.store, lab.suite, day())
+    found = {c["input"]: (c["expected"], c["failure_mode"]) for c in dataset.cases.to_pylist()}
+    return found | {case["input"]: case["reason"] for case in dataset.awaiting_review.to_pylist()}
 
 
 def complaint(text, **columns):
