@@ -41,7 +41,7 @@ def test_a_model_with_no_key_says_which_variable_to_set(lab, server):
     assert not server.requests
 
 
-@pytest.mark.parametrize(("status", "requests"), [(500, 3), (429, 3), (400, 1)])
+@pytest.mark.parametrize(("status", "requests"), [(500, 3), (408, 3), (400, 1)])
 def test_retries_are_bounded_and_only_for_what_may_pass(lab, server, status, requests):
     server.reply = lambda _: Reply(status=status)
     result = lab.configure(numbered(1), candidates={"m": server.model()}, checks=EQUALS).evaluate()

@@ -10,7 +10,6 @@ from pydantic import AfterValidator, Field, model_validator
 
 from regua.files.rows import dig
 from regua.settings import Settings, Text, matching
-from regua.statuses import is_transient, retry_seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +68,10 @@ class CallError(Exception):
     Its message quotes a server in full. It is cut only once it has been scrubbed and redacted.
     """
 
-    def __init__(self, message: str, *, may_be_billed: bool = False) -> None:
+    def __init__(self, message: str, *, may_be_billed: bool = False, advice: str = "") -> None:
         super().__init__(message)
+        self.advice = advice
+        """Why to stop, if call after call ends like this. It quotes nothing that a server said."""
         self.may_be_billed = may_be_billed
         """Whether the work may have been done: the request was sent, and was not turned away."""
         self.cost_usd: float | None = None
@@ -81,30 +82,36 @@ class TransientError(CallError):
     """The same call may succeed later."""
 
     def __init__(
-        self, message: str, retry_after: float | None = None, *, may_be_billed: bool = False
+        self,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        may_be_billed: bool = False,
+        advice: str = "",
     ) -> None:
-        super().__init__(message, may_be_billed=may_be_billed)
+        super().__init__(message, may_be_billed=may_be_billed, advice=advice)
         self.retry_after = retry_after
 
 
+class RateLimitError(TransientError):
+    """The server wants fewer calls."""
+
+
+class ResendError(CallError):
+    """The request will be worded differently if it is sent again."""
+
+
+class BadRequestError(CallError):
+    """The server does not accept this request as it is."""
+
+
 class RefusedError(CallError):
-    """No call will succeed until a person acts. `advice` quotes nothing that the server said."""
+    """No call will succeed until a person acts."""
 
     def __init__(self, message: str, advice: str, *, certain: bool = True) -> None:
-        super().__init__(message)
-        self.advice = advice
+        super().__init__(message, advice=advice)
         # A 403 may be about one case's content, so it only stops a candidate that never answered.
         self.certain = certain
-
-
-def error_for_status(status: int, detail: str, retry_after: str | None, key: str) -> CallError:
-    message = f"HTTP {status}: {detail}".removesuffix(": ")
-    if status in (401, 403):
-        advice = f"the server refused its credentials (HTTP {status}). Check {key}"
-        return RefusedError(message, advice, certain=status == 401)
-    if is_transient(status):
-        return TransientError(message, retry_seconds(retry_after))
-    return CallError(message)
 
 
 class Price(Settings):

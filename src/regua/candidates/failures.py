@@ -1,4 +1,4 @@
-"""What became of a request that LiteLLM raised an error for.
+"""What became of a request that failed: whether it was sent, and whether to send it again.
 
 LiteLLM gives a refused connection, a missing key and an unreadable reply all as HTTP 500. The
 errors that led to its own tell them apart.
@@ -6,12 +6,56 @@ errors that led to its own tell them apart.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from regua.candidates.base import (
+    BadRequestError,
+    CallError,
+    RateLimitError,
+    RefusedError,
+    TransientError,
+)
+from regua.statuses import hinted_wait, is_transient
+
+# Gemini's passing rate limit also says "You exceeded your current quota", so that is not here.
+_OUT_OF_CREDIT = re.compile(
+    r"insufficient.(quota|credit|balance)|credit balance is too low|billing.(hard.limit|not.active)"
+    r"|budget has been exceeded|budget_exceeded|credits are depleted|specified API usage limits"
+    r"|INVALID_PAYMENT_INSTRUMENT",
+    re.IGNORECASE,
+)
+_DAILY_QUOTA = re.compile(r"quotaId\W+\w*PerDay")
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|API key (not valid|expired)|security token .* (invalid|expired)"
+)
+_NEVER_FITS = re.compile(r"Request too large for")
 
 _UNCONFIGURED = re.compile(
     r"Missing |No API Base|(?i:credentials|api.?base is|must provide|must be set|is not set)"
 )
+
+
+def error_for_status(
+    status: int, detail: str, headers: Mapping[str, str], key: str, *, is_model: bool = False
+) -> CallError:
+    """`key` names the credential. An app's words may be about one case, and a model's are not."""
+    message = f"HTTP {status}: {detail}".removesuffix(": ")
+    if status == 402 or (status in (400, 403, 429) and _OUT_OF_CREDIT.search(detail)):
+        advice = f"its account is out of credit or quota (HTTP {status}). Add some, and run again"
+        return RefusedError(message, advice, certain=is_model)
+    if status == 429 and _DAILY_QUOTA.search(detail):
+        advice = "its provider's daily quota is spent (HTTP 429). Raise it, or run again tomorrow"
+        return RefusedError(message, advice, certain=is_model)
+    is_bad_key = status == 401 or (is_model and status in (400, 403) and _BAD_KEY.search(detail))
+    if is_bad_key or status == 403:
+        advice = f"the server refused its credentials (HTTP {status}). Check {key}"
+        return RefusedError(message, advice, certain=bool(is_bad_key))
+    if is_transient(status) and not _NEVER_FITS.search(detail):
+        kind = RateLimitError if status == 429 else TransientError
+        return kind(message, hinted_wait(headers, detail))
+    advice = f"the server refuses its requests (HTTP {status}). Its errors say why"
+    return (BadRequestError if status in (400, 422) else CallError)(message, advice=advice)
 
 
 def error_reply(error: BaseException) -> Any:

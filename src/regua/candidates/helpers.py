@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regua import secrets
-from regua.candidates.base import Answer, CallError, Case, Price
+from regua.candidates.base import Answer, BadRequestError, CallError, Case, Price, ResendError, Send
 from regua.candidates.llm import LanguageModel, OptionalFormat, load_litellm
 from regua.values import digest
 
@@ -52,6 +52,30 @@ class Helper(LanguageModel):
             params={"response_format": OptionalFormat(response_format)} | self.params
         )
 
+    def _sender(self, price: Price | None) -> Send:
+        """LiteLLM knows which providers take a schema, but not which of their models do."""
+        if not isinstance(self.params.get("response_format"), OptionalFormat):
+            return super()._sender(price)
+        plain = self.changed(
+            params={n: v for n, v in self.params.items() if n != "response_format"}
+        )
+        refused: set[str] = set()
+        needs_plain = False
+
+        async def send(request: Any) -> Answer:
+            nonlocal needs_plain
+            if needs_plain or (refused and digest(request) in refused):
+                answer = await plain._call(request, price)
+                needs_plain = True
+                return answer
+            try:
+                return await self._call(request, price)
+            except BadRequestError as error:
+                refused.add(digest(request))
+                raise ResendError(str(error)) from None
+
+        return send
+
 
 class Embedder(LanguageModel):
     """Its request is one text, and its answer that text's vector."""
@@ -81,7 +105,7 @@ class Embedder(LanguageModel):
         answer = Answer(
             base64.b64encode(vector.tobytes()).decode(), input_tokens=tokens, is_text=False
         )
-        answer.cost_usd = price.of(tokens, 0) if price else None
+        answer.cost_usd = self._cost(reply, price, tokens, 0)
         return answer
 
 

@@ -18,9 +18,8 @@ from regua.candidates.base import (
     Send,
     TransientError,
     Turn,
-    error_for_status,
 )
-from regua.candidates.failures import never_connected
+from regua.candidates.failures import error_for_status, never_connected
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.order import key_order
 from regua.candidates.reply import PARTS, to_answer
@@ -127,9 +126,12 @@ class HttpCandidate(OpaqueCandidate):
             except LookupError:
                 text = data.decode("utf-8-sig", "replace")
             if is_turned_away:
-                retry_after = reply.headers.get("Retry-After")
-                raise error_for_status(reply.status, text, retry_after, key or "its headers")
-            return self._answer(text)
+                raise error_for_status(reply.status, text, reply.headers, key or "its headers")
+            try:
+                return self._answer(text)
+            except CallError as error:
+                error.advice = "its replies cannot be read. Check output and its other paths"
+                raise
 
         async with aiohttp.ClientSession(
             headers=headers,

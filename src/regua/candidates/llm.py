@@ -1,11 +1,13 @@
 """A language model reached through LiteLLM: its address, its price, and one call to it."""
 
+import asyncio
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from copy import deepcopy
 from datetime import date
 from functools import cache, cached_property, partial
@@ -23,9 +25,14 @@ from regua.candidates.base import (
     Send,
     TransientError,
     Turn,
-    error_for_status,
 )
-from regua.candidates.failures import error_reply, is_unconfigured, lost_connection, never_connected
+from regua.candidates.failures import (
+    error_for_status,
+    error_reply,
+    is_unconfigured,
+    lost_connection,
+    never_connected,
+)
 from regua.candidates.order import key_order, read_by_model
 from regua.candidates.providers import provider_name, routing_variables
 from regua.errors import InputError
@@ -43,6 +50,7 @@ _NOT_PARAMS = {
     "stream": "answers are read whole",
     "fallbacks": "another model's answers would be scored under this one's name",
 }
+_CALLBACK_SECONDS = 10
 _CALLBACKS = ["callbacks", "success_callback", "failure_callback"]
 _CALLBACKS += ["_async_success_callback", "_async_failure_callback"]
 
@@ -60,6 +68,17 @@ def load_litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.DEFAULT_MAX_RETRIES = 0  # For an embedding it takes max_retries=0 as unset.
     return litellm
+
+
+def _thoughts(message: Any) -> dict[str, Any]:
+    """What a reasoning model must get back with a tool's result, under the name that it used."""
+    said = (message.provider_specific_fields or {}) | message.model_dump(exclude_none=True)
+    signed = ("thinking_blocks", "reasoning_items", "reasoning_details")
+    # LiteLLM copies each of the others to reasoning_content, a name that some providers refuse.
+    for names in (signed, ["reasoning"], ["reasoning_content"]):
+        if thoughts := {name: said[name] for name in names if said.get(name)}:
+            return thoughts
+    return {}
 
 
 class OptionalFormat(dict[str, Any]):
@@ -116,6 +135,11 @@ class LanguageModel(LiveCandidate):
     def listing(self) -> dict[str, Any]:
         """LiteLLM's entry for this model, if it has one."""
         name, provider = self._provider
+        # A deployment or a proxy's model has a name of its own, and says what it stands for.
+        if base_model := self._arguments.get("base_model"):
+            listed = load_litellm().model_cost
+            names = (f"{provider}/{base_model}", base_model, base_model.partition("/")[2])
+            return next((listed[name] for name in names if name in listed), {})
         listed = load_litellm().model_cost
         entry: dict[str, Any] = listed.get(f"{provider}/{name}") or listed.get(name) or {}
         # Another host may serve a model of the same name at another price.
@@ -131,7 +155,8 @@ class LanguageModel(LiveCandidate):
             return None
 
     def known_price(self) -> Price | None:
-        rates = [self.listing().get(f"{side}_cost_per_token") for side in ("input", "output")]
+        listed = self.listing() | self.params
+        rates = [listed.get(f"{side}_cost_per_token") for side in ("input", "output")]
         if self.price or rates[0] is None:
             return self.price
         return Price(input=rates[0] * 1e6, output=(rates[1] or 0) * 1e6)
@@ -146,12 +171,19 @@ class LanguageModel(LiveCandidate):
         litellm, price = load_litellm(), self.known_price()
 
         try:
-            yield partial(self._call, price=price)
+            yield self._sender(price)
         finally:
             # Its clients and its logging task belong to this event loop, which is about to close.
-            await litellm.litellm_core_utils.logging_worker.GLOBAL_LOGGING_WORKER.stop()
+            worker = litellm.litellm_core_utils.logging_worker.GLOBAL_LOGGING_WORKER
+            await asyncio.sleep(0)  # The last call's record is queued by a task of its own.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(worker.flush(), _CALLBACK_SECONDS)
+            await worker.stop()
             await litellm.close_litellm_async_clients()
             litellm.in_memory_llm_clients_cache.flush_cache()
+
+    def _sender(self, price: Price | None) -> Send:
+        return partial(self._call, price=price)
 
     async def _call(self, request: Any, price: Price | None) -> Answer:
         # LiteLLM edits the messages that it is given for some providers.
@@ -173,8 +205,11 @@ class LanguageModel(LiveCandidate):
     def _unlogged(self) -> AbstractContextManager[None]:
         """LiteLLM spends a tenth of a call on a record for callbacks, even if it has none."""
         litellm = load_litellm()
+        # Its Gemini code registers "cache" as it is imported, and that does nothing with no cache.
         is_heard = any("callback" in name for name in self.params) or any(
-            getattr(litellm, name, None) for name in _CALLBACKS
+            callback != "cache" or litellm.cache
+            for name in _CALLBACKS
+            for callback in getattr(litellm, name, None) or ()
         )
         # It is not public, so a release may drop it. Calls are then only slower.
         skip = getattr(sys.modules.get("litellm._internal_context"), "internal_sub_call", None)
@@ -189,19 +224,21 @@ class LanguageModel(LiveCandidate):
             calls = [call.model_dump(exclude_none=True) for call in choice.message.tool_calls]
             answer.output = answer.output or ""
             said = {"role": "assistant", "content": answer.output or None, "tool_calls": calls}
-            # A reasoning model must be given its own thoughts back with a tool's result.
-            thoughts = choice.message.model_dump(include={"thinking_blocks", "reasoning_items"})
-            answer.transcript = [said | {name: part for name, part in thoughts.items() if part}]
+            answer.transcript = [said | _thoughts(choice.message)]
         elif "tools" in self.params and answer.output is not None:  # To call none is a choice too.
             answer.transcript = [{"role": "assistant", "content": answer.output}]
         # Where the provider sent no usage, LiteLLM reports zeros.
         if usage and usage.prompt_tokens:
             answer.input_tokens, answer.output_tokens = usage.prompt_tokens, usage.completion_tokens
-        if price:
-            answer.cost_usd = price.of(answer.input_tokens, answer.output_tokens)
-            if not self.price and answer.input_tokens:  # LiteLLM also knows cache and tier rates.
-                answer.cost_usd = reply._hidden_params.get("response_cost") or answer.cost_usd
+        answer.cost_usd = self._cost(reply, price, answer.input_tokens, answer.output_tokens)
         return answer
+
+    def _cost(
+        self, reply: Any, price: Price | None, tokens_in: int | None, tokens_out: int | None
+    ) -> float | None:
+        """The suite's price; else LiteLLM's sum, which knows cache rates and what a proxy said."""
+        reported = None if self.price else reply._hidden_params.get("response_cost")
+        return reported or (price.of(tokens_in, tokens_out) if price else None)
 
     def _call_error(self, error: Exception) -> CallError:
         litellm, status = load_litellm(), getattr(error, "status_code", None)
@@ -213,8 +250,10 @@ class LanguageModel(LiveCandidate):
         if isinstance(error, litellm.NotFoundError):
             advice = f'the server has no model "{self.model}" (HTTP 404). Check model and api_base'
             return RefusedError(message, advice, certain=False)
-        if not self.api_key and "api_key" in message and (unset := self._unset_variables()):
-            return RefusedError(message, f"it has no key. Set {' and '.join(unset)}, or api_key")
+        is_about_a_key = re.search(r"api.key|credentials", message, re.IGNORECASE)
+        is_keyless = not (self.api_key or error_reply(error)) and is_about_a_key
+        if is_keyless and (unset := self._unset_variables()):
+            return RefusedError(message, f"it has no key. Set {', '.join(unset)} or api_key")
         if never_connected(error):
             return TransientError(message)
         if lost_connection(error):
@@ -224,11 +263,18 @@ class LanguageModel(LiveCandidate):
             return RefusedError(message, advice, certain=False)
         # Any other status is a refusal: LiteLLM's own, or one that a gateway sent inside a 200.
         if error_reply(error) is None and status in (200, 422, 500):
-            return TransientError(f"the reply cannot be read: {message}", may_be_billed=True)
+            return TransientError(
+                f"the reply cannot be read: {message}",
+                may_be_billed=True,
+                advice="its replies cannot be read. Check model and api_base",
+            )
         if not isinstance(status, int):
             return CallError(describe(error))
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return error_for_status(status, message, headers.get("retry-after"), self._key_name())
+        if reply := error_reply(error):  # LiteLLM changes some statuses, and drops error codes.
+            status, headers = reply.status_code, reply.headers
+            message = reply.text if reply.is_stream_consumed and reply.text else message
+        return error_for_status(status, message, headers, self._key_name(), is_model=True)
 
     def _unset_variables(self) -> list[str]:
         report = load_litellm().validate_environment(self._arguments["model"])
@@ -237,7 +283,8 @@ class LanguageModel(LiveCandidate):
     def _key_name(self) -> str:
         if self.api_key:
             return ", ".join(secrets.REFERENCE.findall(self.api_key)) or "api_key"
-        return f"{self._provider[1].upper()}_API_KEY"
+        is_aws = self.served_by() in ("bedrock", "sagemaker")
+        return "its AWS credentials" if is_aws else f"{self._provider[1].upper()}_API_KEY"
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Asks a candidate for the answers that are missing, and keeps each as it arrives."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -24,10 +25,12 @@ from regua.responses.preflight import unpriced_warning
 from regua.secrets import Scrubber
 from regua.store.journal import Record
 from regua.store.store import Store
+from regua.store.tables.runs import ANSWERS
 from regua.suite.model import Suite
 from regua.values import storable
 
 MAX_ERROR_CHARS = 1000
+_REFUSAL = re.compile(r"HTTP [34]|the reply |usage|it gave no output")
 _CLEANED_CHARS = 50 * MAX_ERROR_CHARS
 
 
@@ -69,6 +72,14 @@ class Asking:
         finally:
             progress.finish()
         return stopped
+
+    def _refused_today(self) -> set[str]:
+        """The keys of the requests that a server turned down, or answered unreadably."""
+        answers = self.store.select(
+            ANSWERS, self.suite.name, provider=provider_of(self.candidate)
+        ).where(lambda f: "has_errors" in f.keys and f.keys["until"] >= clock.today().isoformat())
+        rows = answers.rows(["request_key", "error"])
+        return {row["request_key"] for row in rows if _REFUSAL.match(row["error"] or "")}
 
     async def _ask_all(
         self,
@@ -113,10 +124,21 @@ class Asking:
                 keep(record | {"latency_ms": tab.latency_ms, "asked_at": clock.now()})
                 progress.advance()
 
+        def refused_last() -> Iterator[Planned]:
+            """Else some cases that the server never takes would stop every rerun at its start."""
+            refused, last = self._refused_today(), []
+            for trial in trials:
+                if trial.key in refused:
+                    last.append(trial)
+                else:
+                    yield trial
+            caller.expects_refusals = bool(last)
+            yield from last
+
         async def work(is_first: bool) -> None:
             if not is_first:
                 await caller.after_first_call()
-            while not caller.stopped and (trial := next(trials, None)):
+            while not caller.stopped and (trial := next(queue, None)):
                 await ask(trial)
                 if caller.has_unpriced_calls and (note := next(unlimited, None)):
                     progress.note(note)
@@ -124,6 +146,7 @@ class Asking:
         async with AsyncExitStack() as stack:
             caller = await connect(candidate, self.usual_cost)
             user = await connect(simulated, 0.0) if simulated else None
+            queue = refused_last()
             threads = anyio.CapacityLimiter(2 * candidate.concurrency)
             stage = Stage(suite, candidate, caller, user, threads)
             workers = [asyncio.create_task(work(n == 0)) for n in range(candidate.concurrency)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from regua.errors import InputError, needing_extra
+from regua.responses.pace import Pace
 
 T = TypeVar("T")
 _KEPT_SECONDS = 3 * 86_400
@@ -34,6 +35,7 @@ class Traffic:
 
     next_call: float = 0.0
     paused_until: float = 0.0
+    pace: Pace = field(default_factory=Pace)
     in_flight: dict[str, tuple[int, float]] = field(default_factory=dict)
     """By caller, waiting ones too: its calls, and when they must have ended."""
 
@@ -75,11 +77,12 @@ class _RedisBoard(Board):
 
         def attempt(pipeline: Any) -> T:
             before = [json.loads(text or "{}") for text in pipeline.mget(keys)]
+            before[1]["pace"] = Pace(**before[1].get("pace", {}))
             spending, traffic = Spending(**before[0]), Traffic(**before[1])
             result = change(spending, traffic, self._now())
             pipeline.multi()
             for key, state in zip(keys, (spending, traffic), strict=True):
-                pipeline.set(key, json.dumps(vars(state)), ex=_KEPT_SECONDS)
+                pipeline.set(key, json.dumps(state, default=vars), ex=_KEPT_SECONDS)
             return result
 
         try:

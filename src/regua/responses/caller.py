@@ -12,7 +12,9 @@ from regua.candidates.base import (
     Answer,
     CallError,
     LiveCandidate,
+    RateLimitError,
     RefusedError,
+    ResendError,
     Send,
     TransientError,
 )
@@ -23,7 +25,11 @@ from regua.responses.limits import Limiter
 from regua.statuses import MAX_RETRY_AFTER
 
 MAX_FAILURES_IN_A_ROW = 100
+MAX_REFUSALS_IN_A_ROW = 15
+RATE_LIMIT_SECONDS = 120
+"""How long a rate limit may let no call through. Most are by the minute."""
 BACKOFF_SECONDS = 0.5
+_RATE_LIMITS_A_CALL = 30
 _LONGEST_BACKOFF = 30
 _FIRST_CALL_SECONDS = 1
 
@@ -45,10 +51,13 @@ class Caller:
         self._candidate, self._send, self._limiter, self._ledger = candidate, send, limiter, ledger
         self._estimator = Estimator(candidate)
         self._queue = asyncio.Lock()
-        self._failures = 0
+        self._failures = self._refusals = 0
+        self._limited_since: float | None = None
         self._has_answered = False
         self._heard_back = asyncio.Event()
         self.stopped: str | None = None
+        self.expects_refusals = False
+        """Set once only requests that were refused before are left, since those say nothing new."""
         self.has_unpriced_calls = False
         """Whether a request may have been billed, and counted for nothing."""
 
@@ -69,29 +78,49 @@ class Caller:
             except StoppedError as error:
                 self.stopped = self.stopped or str(error)
                 raise
-            except RefusedError as error:
-                if error.certain or not self._has_answered:
-                    self.stopped = error.advice
+            except RateLimitError:
                 raise
-            except TransientError:
+            except TransientError as error:
+                self._count_refusal(error)
                 if self.stopped or retries >= self._candidate.retries:
                     self._count_failure()
                     raise
                 backoff = min(BACKOFF_SECONDS * 2**retries, _LONGEST_BACKOFF)
                 await asyncio.sleep(backoff * random.uniform(0.5, 1))
                 retries += 1
+            except CallError as error:
+                is_first = not (self._has_answered or self.expects_refusals)
+                if isinstance(error, RefusedError) and (error.certain or is_first):
+                    self.stopped = error.advice
+                self._count_refusal(error)
+                raise
             else:
-                self._failures, self._has_answered = 0, True
+                self._failures = self._refusals = 0
+                self._has_answered = True
                 return answer
             finally:
                 self._heard_back.set()
 
     async def attempt(self, request: Any, tab: Tab) -> Answer:
+        """One try. A request that was turned away unread did nothing, so it is sent again here."""
+        rate_limits = 0
+        while True:
+            try:
+                return await self._send_once(request, tab)
+            except ResendError:
+                continue
+            except RateLimitError:  # The limiter makes the next one wait.
+                rate_limits += 1
+                self._count_rate_limit()
+                if self.stopped or not self._candidate.retries or rate_limits > _RATE_LIMITS_A_CALL:
+                    raise
+
+    async def _send_once(self, request: Any, tab: Tab) -> Answer:
         estimate = self._estimator.cost(request)
         await self._wait_for_turn(estimate or 0.0)
         tab.calls += 1
         settle = self._ledger.open(self._limiter.payee, self._presumed(estimate))
-        charge, pause, began = None, None, time.perf_counter()
+        charge, pause, was_limited, began = None, None, False, time.perf_counter()
         try:
             async with asyncio.timeout(self._candidate.timeout):
                 answer = await self._send(request)
@@ -106,13 +135,15 @@ class Caller:
                 charge = Charge(error.cost_usd)
             elif not error.may_be_billed:
                 charge = FREE
-            pause = self._pause(error)
+            pause, was_limited = self._pause(error), isinstance(error, RateLimitError)
             raise
         finally:
-            tab.latency_ms = (time.perf_counter() - began) * 1000
+            seconds = time.perf_counter() - began
+            tab.latency_ms = seconds * 1000
+            self._limited_since = (self._limited_since or began) if was_limited else None
             charge = charge or self._presumed(estimate)  # Also when it was cancelled.
             self.has_unpriced_calls |= charge.usd is None
-            self._limiter.settle(estimate or 0.0, charge, pause)
+            self._limiter.settle(estimate or 0.0, charge, seconds, pause, was_limited)
             settle(charge)
 
     def _presumed(self, estimate: float | None) -> Charge:
@@ -133,6 +164,18 @@ class Caller:
             self.stopped = f"the server asked us to wait {retry_after:,.0f} s. Run again after that"
             return None
         return retry_after
+
+    def _count_rate_limit(self) -> None:
+        if self._limited_since and time.perf_counter() - self._limited_since > RATE_LIMIT_SECONDS:
+            self.stopped = self.stopped or (
+                f"its rate limit (HTTP 429) let no call through for {RATE_LIMIT_SECONDS:g} s. "
+                "Check its quota, and run again"
+            )
+
+    def _count_refusal(self, error: CallError) -> None:
+        self._refusals += bool(error.advice) and not self.expects_refusals
+        if error.advice and self._refusals >= MAX_REFUSALS_IN_A_ROW:
+            self.stopped = self.stopped or f"for {self._refusals} calls in a row, {error.advice}"
 
     def _count_failure(self) -> None:
         self._failures += 1

@@ -74,6 +74,8 @@ def _commit(
         if "request_key" in record:  # Else it is the charge for a request.
             own = {"answer_id": f"{journal.name[:12]}-{number}", "asked_at": asked_at}
             answers.add(record | own)
+            if record.get("error"):
+                answers.keys["has_errors"] = True
         answers.keys["until"] = max(answers.keys.get("until", asked_at), asked_at)
         bills.read(record)
     for row, own_keys in bills.close():

@@ -73,12 +73,12 @@ class Limiter:
 
         def change(spending: Spending, traffic: Traffic, now: float) -> float:
             self._catch_up(spending, traffic, now)
-            wait = max(traffic.next_call, traffic.paused_until) - now
+            wait = max(traffic.next_call, traffic.paused_until, traffic.pace.next_call) - now
             if self._must_wait_for_money(spending, estimate) or self._is_full(traffic):
                 wait = max(wait, _LOOK_AGAIN_SECONDS)
             if wait <= 0:
                 spending.calls += 1
-                traffic.next_call = now + self._gap
+                traffic.next_call, traffic.pace.last_call = now + self._gap, now
             self._post(spending, traffic, now, self._estimates + [estimate] * (wait <= 0))
             traffic.in_flight.setdefault(self._id, (0, now + _GRACE_SECONDS))
             return max(wait, 0)
@@ -94,8 +94,15 @@ class Limiter:
             return price.call or 0.0
         return max(estimate or 0, self._highest) or estimate
 
-    def settle(self, estimate: float, charge: Charge, pause: float | None = None) -> None:
-        """Frees a call's slot. A pause begins in the same step, so that nobody slips in before."""
+    def settle(
+        self,
+        estimate: float,
+        charge: Charge,
+        seconds: float,
+        pause: float | None,
+        was_limited: bool,
+    ) -> None:
+        """Frees a call's slot after `seconds`. A pause begins in that step, so nobody slips in."""
         self._estimates.remove(estimate)
         self._is_measured |= charge.is_answered
         if not charge.is_presumed:
@@ -103,6 +110,7 @@ class Limiter:
 
         def change(spending: Spending, traffic: Traffic, now: float) -> None:
             spending.usd += charge.usd or 0
+            traffic.pace.learn(now - seconds, now, was_limited)
             traffic.paused_until = max(traffic.paused_until, now + (pause or 0))
             self._post(spending, traffic, now, self._estimates)
 
