@@ -83,7 +83,7 @@ def _validate(guard: Guard, store: Store, suite: Suite, window: Window, pulled: 
     guard.require(
         "ids_unique",
         pulled.in_window,
-        ("ExpectCompoundColumnsToBeUnique", {"column_list": ["source", "feedback_id"]}),
+        ("ExpectCompoundColumnsToBeUnique", {"column_list": ["source", "feedback_id", "case_id"]}),
         ("ExpectColumnValuesToNotBeNull", {"column": "case_id"}),
         otherwise=broken("A source row is there twice, or has no case"),
     )

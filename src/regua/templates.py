@@ -16,7 +16,8 @@ from regua.values import as_text, leaves, strings_in, to_json
 
 CASE_NAMES = frozenset({"input", "context", "metadata"})
 USAGE_NAMES = ("finish_reason", "latency_ms", "cost_usd")
-TRIAL_NAMES = CASE_NAMES | {"expected", "output", "transcript", "outcome", *USAGE_NAMES}
+REPLY_NAMES = ("output", "reasoning", "refusal")
+TRIAL_NAMES = CASE_NAMES | {"expected", "transcript", "outcome", *REPLY_NAMES, *USAGE_NAMES}
 _WHOLE = re.compile(r"\{\{(?![-+])((?:(?!\{\{|\}\}).)*)(?<!-)\}\}", re.DOTALL)
 _GUARDS = {"default", "d", "defined", "undefined", "none"}
 

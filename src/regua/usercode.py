@@ -10,9 +10,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from regua.errors import InputError
-from regua.errors import describe as describe
 from regua.isolation.child import Program
-from regua.isolation.files import file_digest as file_digest
+from regua.isolation.files import file_digest
 from regua.isolation.imports import as_on_branch, checkouts, local_files
 from regua.isolation.parent import Host, Role
 from regua.settings import folder_of

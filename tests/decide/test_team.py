@@ -7,6 +7,7 @@ code, its helper, the case's metadata and the weather, all of which the oracle h
 import os
 import tempfile
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -23,11 +24,15 @@ from hypothesis.stateful import (
 )
 
 from regua import clock
+from regua.decide import attempts, gate, rules
+from regua.decide.baselines import Baseline
 from regua.decide.gate import gate_latest
+from regua.isolation import imports
+from regua.usercode import Module
 from tests.support.lab import Lab, number_of, sentence
 from tests.support.server import Reply, Server
 
-CASES, MARGIN, BUDGET = 40, 0.15, 450
+CASES, MARGIN, BUDGET = 40, 0.25, 450
 ALWAYS_WRONG = 3
 SIDES = st.sampled_from(["base", "new"])
 
@@ -116,7 +121,7 @@ class Team(RuleBasedStateMachine):
         return sum(passes) / len(passes)
 
     def is_clearly_worse(self, system, than):
-        return self.rate(system) < self.rate(than) - 2 * MARGIN
+        return self.rate(system) < self.rate(than) - 1.5 * MARGIN
 
     # What the team does.
 
@@ -216,7 +221,7 @@ class Team(RuleBasedStateMachine):
         self.run("base", "new")
         self.check_the_gate()
 
-    @rule(first=st.sampled_from([30, 2]))
+    @rule(first=st.sampled_from([25, 2]))
     def edit_metadata(self, first):
         for number in sorted(self.rows)[:first]:
             self.rows[number]["note"] += "a"
@@ -229,22 +234,26 @@ class Team(RuleBasedStateMachine):
         self.run(side)
         self.then(reruns)
 
-    @rule(side=SIDES)
-    def roll_again(self, side):
-        """The candidate is lucky, or the baseline unlucky, after an honest run of both."""
-        self.run("base", "new")
+    @rule(side=SIDES, covering_up=st.sampled_from(["rename", "add", None]))
+    def roll_again(self, side, covering_up):
+        """After an honest run of both, a worse candidate is lucky, or the baseline unlucky."""
+        self.edit_a_candidate("new", 25, reruns=True)
         self.weather[side] = ALWAYS_WRONG if side == "new" else 30
         self.rolled.add(self.days)
         self.run(side, fresh=True)
         self.weather[side] = None
         self.check_the_gate()
+        if covering_up:
+            self.rename(side, False) if covering_up == "rename" else self.edit_the_rows("add", 0)
 
     @precondition(lambda self: self.days not in self.rolled)
-    @rule()
-    def pin_the_baseline(self):
+    @rule(cases_change=st.sampled_from([25, 0]))
+    def pin_the_baseline(self, cases_change):
         self.pin, self.standard = None, None
         self.pin, self.standard = self.run("base")["base"]["run_id"], self.systems["base"]
-        self.check_the_gate()
+        self.edit_metadata(cases_change)
+        if cases_change:
+            self.edit_a_candidate("new", 25, reruns=True)
 
     @rule(side=SIDES)
     def have_an_outage(self, side):
@@ -254,11 +263,10 @@ class Team(RuleBasedStateMachine):
         self.weather[side] = None
         self.then(reruns=True)
 
-    @rule(reruns=st.booleans())
-    def wait_a_day(self, reruns):
+    @rule()
+    def wait_a_day(self):
         self.days += 1
-        self.run("base", "new")
-        self.then(reruns)
+        self.then(reruns=True)
 
     @rule()
     def ship_an_equal_candidate(self):
@@ -277,10 +285,63 @@ class Team(RuleBasedStateMachine):
 
 def simulate(teams, steps):
     phases = [Phase.generate]  # Shrinking would take minutes, and the steps are printed anyway.
-    chosen = settings(max_examples=teams, stateful_step_count=steps, phases=phases)
+    chosen = settings(
+        max_examples=teams, stateful_step_count=steps, phases=phases, report_multiple_bugs=False
+    )
     run_state_machine_as_test(Team, settings=chosen)
 
 
 @pytest.mark.service
 def test_no_sequence_of_events_gives_a_wrong_score_a_false_pass_or_an_overspend():
-    simulate(int(os.environ.get("TEAMS", 8)), 10)
+    simulate(int(os.environ.get("TEAMS", 12)), 10)
+
+
+def excusing_itself(find):
+    return lambda runs, run, *more: (
+        Baseline(run) if run.candidate == runs.suite.baseline else find(runs, run, *more)
+    )
+
+
+def by_name_and_version(find):
+    same = ("candidate", "dataset_version")
+    return lambda store, run: find(store, run).where(
+        lambda file: all(file.keys[key] == getattr(run, key) for key in same)
+    )
+
+
+def for_the_candidate_alone(find):
+    return lambda runs, run: [] if run.candidate == runs.suite.baseline else find(runs, run)
+
+
+def on_shared_cases_alone(apply):
+    return lambda *given: [rule for rule in apply(*given) if rule.name == "margin"] or apply(*given)
+
+
+def without_relative_imports(find):
+    return lambda path, level, *more: [] if level else find(path, level, *more)
+
+
+FAULTS = {
+    excusing_itself: (gate, "find_baseline", lambda team: team.edit_a_candidate("base", 25, True)),
+    by_name_and_version: (attempts, "runs_of_that_day", lambda team: team.roll_again("new", "add")),
+    for_the_candidate_alone: (attempts, "attempts_of", lambda team: team.roll_again("base", None)),
+    on_shared_cases_alone: (rules, "_margin_rules", lambda team: team.pin_the_baseline(25)),
+    without_relative_imports: (imports, "_roots_of", lambda t: t.edit_a_helper("new", 30, False)),
+}
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_oracle_notices_a_planted_fault(monkeypatch, fault):
+    """It is led to each by one step. With SEARCH=1 the simulation must find the way by itself."""
+    owner, name, step = FAULTS[fault]
+    monkeypatch.setattr(owner, name, fault(getattr(owner, name)))
+    if owner is imports:  # Else the child process would refuse the files that were missed.
+        host = Module.host
+        monkeypatch.setattr(Module, "host", lambda self, role, *_: host(self, role, None))
+    with ExitStack() as stack:
+        if not (is_searching := os.environ.get("SEARCH")):
+            stack.callback((team := Team()).teardown)
+            team.begin(critical=False, wrong=ALWAYS_WRONG)
+        with pytest.raises(AssertionError, match=r"!= 'pass'|assert '\w+' in |assert \(.* == "):
+            simulate(40, 10) if is_searching else step(team)

@@ -34,7 +34,7 @@ def test_rows_that_came_together_vote_and_only_a_later_one_replaces(lab, files, 
 
 def test_inputs_that_share_an_id_are_all_kept_unless_one_is_later(lab):
     pulled = lab.configure([{"id": 1, "input": sentence(n)} for n in range(3)]).pull(day(30))
-    assert (pulled.kept, len(set(pulled.in_window["feedback_id"].to_pylist()))) == (3, 3)
+    assert (pulled.kept, len(pulled.in_window)) == (3, 3)
     assert len(lab.cases()) == 3
 
 
@@ -45,3 +45,12 @@ def test_a_backfill_sees_rows_as_they_stood_then(lab):
     assert [case["expected"] for case in lab.cases().values()].count("new") == 15
     with open_feedback(lab.store, lab.suite, "any day") as database:
         assert database.sql("SELECT count(*) FROM feedback").fetchall() == [(35,)]
+
+
+def test_a_backfill_has_an_input_that_was_edited_later(lab):
+    rows = [{"id": n, "input": sentence(n), "time": day(5)} for n in range(20)]
+    lab.configure(
+        rows + [row | {"input": sentence(row["id"] + 50), "time": day(1)} for row in rows[:15]]
+    )
+    assert set(lab.cases(day(5))) == {sentence(n) for n in range(20)}
+    assert len(lab.cases()) == 20

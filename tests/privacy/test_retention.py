@@ -1,5 +1,7 @@
+from regua import clock
 from regua.cases import decisions
 from regua.privacy.retention import expire_feedback
+from regua.store.tables.datasets import LABELS
 from tests.review.steps import complaint, queued, review, undo
 from tests.support.lab import day, numbered
 
@@ -38,3 +40,13 @@ def test_a_review_that_was_undone_spares_nothing(lab):
     assert expire_feedback(lab.store, lab.suite) == 1
     assert "stands" in lab.column("SELECT input FROM feedback_text", heldout=True)
     assert "a secret" not in lab.stored_text()
+
+
+def test_a_reviewed_row_is_spared_by_the_pull_that_gives_its_case_another_id(lab):
+    rows = [{"id": 1, "input": "Where IS it", "expected": "a", "time": day(20)}, *numbered(1)]
+    [case, _] = sorted(lab.configure(rows).cases().values(), key=lambda c: c["input"], reverse=True)
+    with lab.store.transaction() as transaction:
+        label = {"case_id": case["case_id"], "expected": "b", "decided_at": clock.now()}
+        transaction.write(LABELS, lab.name, [label])
+    lab.configure(dedupe="exact", retention="10 days").pull()
+    assert expire_feedback(lab.store, lab.suite) == 0

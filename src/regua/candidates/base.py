@@ -49,8 +49,10 @@ class Turn:
 
 @dataclass(slots=True)
 class Answer:
+    """What one call gave back. `regua.replies` reads its output into the text that is graded."""
+
     output: str | None
-    """None when the candidate replied with no text at all."""
+    """The reply as it came, or None if it held no text at all."""
     context: Any = None
     transcript: Any = None
     outcome: Any = None
@@ -58,6 +60,7 @@ class Answer:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    first_chunk_ms: float | None = None
     is_text: bool = True
     """False for an encoded vector, in which redaction could only do harm."""
 
@@ -194,6 +197,9 @@ class LiveCandidate(Candidate):
     @abstractmethod
     def connect(self) -> AbstractAsyncContextManager[Send]:
         """Gives a function that sends one request once, and raises CallError if that fails."""
+
+    async def get_ready(self) -> None:
+        """What must happen before a call, and is no part of its time or its cost."""
 
     def address(self) -> Any:
         """Who is called. It is hashed, as the identity is."""

@@ -1,6 +1,7 @@
 """A service that is asked over HTTP."""
 
 import re
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,15 +23,17 @@ from regua.candidates.base import (
 from regua.candidates.failures import error_for_status, never_connected
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.order import key_order
+from regua.candidates.paths import Found, in_document, in_stream, last_at
 from regua.candidates.reply import PARTS, to_answer
-from regua.errors import InputError
+from regua.candidates.streams import Body, Event, events_of
+from regua.errors import InputError, describe
 from regua.files.rows import dig
 from regua.settings import Text, reported_at
 from regua.templates import CASE_NAMES, Template
-from regua.usercode import describe
 from regua.values import as_chat, digest, from_json, map_strings, strings_in, to_json
 
 MAX_REPLY_BYTES = 16 << 20
+_UNREADABLE = "its replies cannot be read. Check output and its other paths"
 _NAMES = CASE_NAMES | {"messages", "trial_id", "_environment"}
 
 
@@ -106,31 +109,34 @@ class HttpCandidate(OpaqueCandidate):
 
         async def send(request: Any) -> Answer:
             url, body = self._render(request)
-            is_turned_away = False
+            is_turned_away, received, began = False, Body(), time.perf_counter()
             try:
                 # A redirect would carry the headers to another host, or turn a POST into a GET.
                 async with session.request(
                     self.method, url, data=body, allow_redirects=False
                 ) as reply:
-                    data, is_turned_away = bytearray(), reply.status >= 300
-                    async for chunk in reply.content.iter_any():
-                        data += chunk
-                        if len(data) > MAX_REPLY_BYTES:
+                    is_turned_away = reply.status >= 300
+                    async for piece in reply.content.iter_any():
+                        received.add(piece, 1000 * (time.perf_counter() - began))
+                        if received.has_ended:
+                            break
+                        if len(received.data) > MAX_REPLY_BYTES:
                             problem = f"the reply is over {MAX_REPLY_BYTES >> 20} MB"
                             raise CallError(problem, may_be_billed=not is_turned_away)
             except (aiohttp.ClientError, OSError) as error:
                 is_free = is_turned_away or never_connected(error)
                 raise TransientError(describe(error), may_be_billed=not is_free) from None
             try:
-                text = data.decode(reply.charset or "utf-8-sig", "replace")
+                text = received.data.decode(reply.charset or "utf-8-sig", "replace")
             except LookupError:
-                text = data.decode("utf-8-sig", "replace")
+                text = received.data.decode("utf-8-sig", "replace")
             if is_turned_away:
                 raise error_for_status(reply.status, text, reply.headers, key or "its headers")
             try:
-                return self._answer(text)
+                events = events_of(received, text, reply.headers)
+                return self._of_document(text) if events is None else self._of_stream(events, text)
             except CallError as error:
-                error.advice = "its replies cannot be read. Check output and its other paths"
+                error.advice = error.advice or _UNREADABLE
                 raise
 
         async with aiohttp.ClientSession(
@@ -160,7 +166,7 @@ class HttpCandidate(OpaqueCandidate):
         except Exception as error:
             raise CallError(f"the request's template failed: {describe(error)}") from None
 
-    def _answer(self, text: str) -> Answer:
+    def _of_document(self, text: str) -> Answer:
         if not self._paths:
             return to_answer({"output": text}, self.price)
         try:
@@ -168,9 +174,22 @@ class HttpCandidate(OpaqueCandidate):
         except (ValueError, RecursionError):
             raise CallError(f"the reply is not JSON: {text}", may_be_billed=True) from None
         parts = {part: dig(reply, path) for part, path in self._paths.items()}
-        is_lacking = self.output and parts["output"] is None
-        lack = f'the reply has nothing at "{self.output}": {text}' if is_lacking else ""
-        return to_answer({"output": text} | parts, self.price, lack)
+        if not self.output:
+            return to_answer({"output": text} | parts, self.price)
+        return self._answer(in_document(reply, self.output), parts, text)
+
+    def _of_stream(self, events: list[Event], text: str) -> Answer:
+        if not self.output:
+            problem = f"the reply is a stream, so set output to the path of its text: {text}"
+            raise CallError(problem, may_be_billed=True)
+        parts = {part: last_at(events, path) for part, path in self._paths.items()}
+        return self._answer(in_stream(events, self.output), parts, text)
+
+    def _answer(self, found: Found, parts: dict[str, Any], text: str) -> Answer:
+        lack = "" if found.is_a_reply else f'the reply has nothing at "{self.output}": {text}'
+        answer = to_answer(parts | {"output": None if lack else found.reply}, self.price, lack)
+        answer.finish_reason, answer.first_chunk_ms = found.finish_reason, found.first_chunk_ms
+        return answer
 
     @cached_property
     def _paths(self) -> dict[str, str]:

@@ -35,10 +35,10 @@ from regua.candidates.failures import (
 )
 from regua.candidates.order import key_order, read_by_model
 from regua.candidates.providers import provider_name, routing_variables
-from regua.errors import InputError
+from regua.errors import InputError, describe
 from regua.imports import import_large
+from regua.replies import answer_text, as_model_reply
 from regua.settings import Text, at_key
-from regua.usercode import describe
 from regua.values import map_strings, to_json
 
 _NOT_PARAMS = {
@@ -219,14 +219,20 @@ class LanguageModel(LiveCandidate):
         if not reply.choices:
             raise TransientError("the reply held no choices", may_be_billed=True)
         choice, usage = reply.choices[0], getattr(reply, "usage", None)
-        answer = Answer(choice.message.content, finish_reason=choice.finish_reason)
-        if choice.message.tool_calls:
-            calls = [call.model_dump(exclude_none=True) for call in choice.message.tool_calls]
-            answer.output = answer.output or ""
-            said = {"role": "assistant", "content": answer.output or None, "tool_calls": calls}
-            answer.transcript = [said | _thoughts(choice.message)]
-        elif "tools" in self.params and answer.output is not None:  # To call none is a choice too.
-            answer.transcript = [{"role": "assistant", "content": answer.output}]
+        message = choice.message
+        beside = (message.provider_specific_fields or {}) | message.model_dump(exclude_none=True)
+        reasoning = beside.get("reasoning_content") or beside.get("reasoning")
+        output = as_model_reply(
+            message.content, reasoning_content=reasoning, refusal=beside.get("refusal")
+        )
+        answer = Answer(output, finish_reason=choice.finish_reason)
+        if message.tool_calls:
+            calls = [call.model_dump(exclude_none=True) for call in message.tool_calls]
+            answer.output = output or ""
+            said = {"role": "assistant", "content": message.content or None, "tool_calls": calls}
+            answer.transcript = [said | _thoughts(message)]
+        elif "tools" in self.params and output is not None:  # To call none is a choice too.
+            answer.transcript = [{"role": "assistant", "content": answer_text(output)}]
         # Where the provider sent no usage, LiteLLM reports zeros.
         if usage and usage.prompt_tokens:
             answer.input_tokens, answer.output_tokens = usage.prompt_tokens, usage.completion_tokens

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from regua.candidates.base import Answer, CallError, Case, Send, Turn
+from regua.candidates.base import Answer, CallError, Case, RefusedError, Send, Turn
 from regua.candidates.opaque import OpaqueCandidate
 from regua.candidates.reply import PARTS, to_answer
 from regua.errors import InputError, describe, suggest
@@ -28,6 +28,7 @@ class PythonCandidate(OpaqueCandidate):
     python: FunctionReference
     # Code that was not written for threads can give wrong answers in them, and say nothing.
     concurrency: int = Field(1, ge=1, le=1024)
+    _running: Host | None = PrivateAttr(None)
 
     def identity(self) -> Any:
         return ["python", str(self.python), self.resolved_version()]
@@ -49,13 +50,12 @@ class PythonCandidate(OpaqueCandidate):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
-        host = self._host()
+        host = self._running = self._host()
         host.start()
 
         async def send(request: Any) -> Answer:
             try:
-                if not host.is_ready:
-                    await asyncio.to_thread(host.start)
+                await self.get_ready()
                 return to_answer(await self._call(host, request), self.price)
             except InputError as error:
                 raise CallError(str(error)) from None
@@ -65,6 +65,14 @@ class PythonCandidate(OpaqueCandidate):
                 raise CallError(describe(error), may_be_billed=True) from None
 
         yield send
+
+    async def get_ready(self) -> None:
+        """A process that was ended for a timeout imports the code again, which may be slow."""
+        if self._running and not self._running.is_ready:
+            try:
+                await asyncio.to_thread(self._running.start)
+            except InputError as error:
+                raise RefusedError(str(error), "its code can no longer be imported") from None
 
     async def _call(self, host: Host, request: Any) -> dict[str, Any]:
         tools = request.tools if isinstance(request, Turn) else None

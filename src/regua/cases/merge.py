@@ -6,8 +6,14 @@ import pyarrow as pa
 
 from regua.cases.settled import read_settled
 from regua.feedback.stored import open_feedback
+from regua.replies import MAY_BE_WRAPPED, answer_text
+from regua.store.selection import quoted
 from regua.store.store import Store
 from regua.suite.model import Suite
+
+_ANSWER_OF = f"""
+CREATE MACRO answer_of(reply) AS
+CASE WHEN regexp_matches(reply, {quoted(MAY_BE_WRAPPED)}) THEN answer_text(reply) ELSE reply END"""
 
 _LABEL = """
 CREATE TABLE labelled AS
@@ -28,10 +34,13 @@ votes AS (
     SELECT case_id, 'source' AS label_source, expected, expected_is_json, count(*) AS n
     FROM said WHERE expected IS NOT NULL GROUP BY ALL
     UNION ALL
-    SELECT case_id, 'upvoted', output, false, count(*)
-    FROM feedback ANTI JOIN (SELECT case_id, unnest(failed_answers) AS output FROM settled)
-        USING (case_id, output)
-    WHERE $accept_upvoted AND rating = 'up' AND output IS NOT NULL GROUP BY ALL),
+    SELECT case_id, 'upvoted', answer, false, count(*)
+    FROM (SELECT case_id, answer_of(output) AS answer FROM feedback
+          WHERE $accept_upvoted AND rating = 'up')
+        ANTI JOIN (SELECT case_id, answer_of(output) AS answer
+                   FROM (SELECT case_id, unnest(failed_answers) AS output FROM settled))
+        USING (case_id, answer)
+    WHERE answer <> '' GROUP BY ALL),
 voted AS (
     SELECT *, 2 * n <= sum(n) OVER (PARTITION BY case_id, label_source) AS tied
     FROM votes
@@ -68,7 +77,8 @@ _MERGE = """
 WITH ranked AS NOT MATERIALIZED (
     SELECT case_id, input, context, metadata, (
         (feedback.expected = labelled.expected
-            OR label_source = 'upvoted' AND feedback.rating = 'up' AND output = labelled.expected)
+            OR CASE WHEN label_source = 'upvoted' AND feedback.rating = 'up'
+                    THEN answer_of(output) = labelled.expected END)
         IS NOT true, moment) AS place
     FROM feedback JOIN labelled USING (case_id))
 FROM (SELECT case_id, unnest(min({'input': input, 'context': context, 'metadata': metadata}))
@@ -97,5 +107,7 @@ def merge_cases(store: Store, suite: Suite, day: date) -> pa.Table:
     """One row for each distinct case seen up to this day's end, with today's decisions."""
     rules = {"accept_upvoted": suite.accept_upvoted, "needs_label": "expected" in suite.required}
     with open_feedback(store, suite, day, settled=read_settled(store, suite.name)) as database:
+        database.create_function("answer_text", answer_text, ["VARCHAR"], "VARCHAR")
+        database.execute(_ANSWER_OF)
         database.execute(_LABEL, rules)
         return database.sql(_MERGE).to_arrow_table()

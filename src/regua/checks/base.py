@@ -11,10 +11,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from regua.candidates.base import LiveCandidate
 from regua.candidates.questions import Ask, NoReplyError, never_asked
+from regua.errors import describe
+from regua.replies import read_reply
 from regua.secrets import REFERENCE
 from regua.settings import OneOrMore, Settings, Text, reported_at, scalar_as_text
 from regua.templates import CASE_NAMES, TRIAL_NAMES, Expression, Missing, MissingDataError
-from regua.usercode import describe
 from regua.values import digest
 
 _NOT_OF_VERDICTS = {"critical", "fails_on", "labels", "weight", "failure_mode", "optional"}
@@ -44,6 +45,13 @@ class Trial:
     finish_reason: str | None = None
     latency_ms: float | None = None
     cost_usd: float | None = None
+    reasoning: str | None = None
+    refusal: str | None = None
+
+    def as_read(self) -> Self:
+        """For a trial whose output is still a reply as it came, perhaps with reasoning in it."""
+        read = read_reply(self.output)
+        return replace(self, output=read.text, reasoning=read.reasoning, refusal=read.refusal)
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in TRIAL_NAMES}
@@ -96,6 +104,8 @@ class Example(Settings):
     finish_reason: str | None = None
     latency_ms: float | None = None
     cost_usd: float | None = None
+    reasoning: Text | None = None
+    refusal: Text | None = None
 
 
 def _as_example(example: Any) -> Any:

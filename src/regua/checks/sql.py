@@ -12,9 +12,9 @@ from regua.candidates.questions import unfenced
 from regua.checks.base import CheckError, Finding, Trial, UnusableAnswerError
 from regua.checks.fixture import Fixture, QueryError, Rows
 from regua.checks.text import TextCheck
+from regua.isolation.files import file_digest
 from regua.settings import ExistingFile, Text
 from regua.templates import TRIAL_NAMES, Template
-from regua.usercode import file_digest
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _ORDER = re.compile(r"[()]|\border\s+by\b", re.IGNORECASE)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from regua.cli.output import VERDICT_STYLES, print_table, say
 from regua.decide.gap import gap_of
+from regua.results.ambiguous import ambiguous_extracts
 from regua.results.finished import run_by_id
 from regua.results.reading import commonest_problems, details, flaky_cases
 from regua.store.store import Store
@@ -76,6 +77,9 @@ def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
             warnings.append(f"Gate of {result['candidate']}, {result['gate_reason']}")
         own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
         warnings += [text for texts in own for text in texts]
+        if result["split"] == "dev":
+            found = ambiguous_extracts(store, result["run_id"])
+            warnings += (f"{result['candidate']}: {text}" for text in found)
         warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
     if warnings:
         say("\n" + "\n".join(warnings), "yellow")

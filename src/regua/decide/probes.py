@@ -8,11 +8,10 @@ from typing import Any
 
 from regua.checks.base import Check, Trial
 from regua.decide.solutions import played, solution_of, without_acting
-from regua.errors import InputError
+from regua.errors import InputError, describe
 from regua.scores.trials import GradingItem
 from regua.suite.model import Suite
 from regua.templates import MissingDataError
-from regua.usercode import describe
 from regua.values import user_words
 from regua.versions.published import StoredCases, expected_of
 

@@ -1,6 +1,6 @@
 """The gate's rules, each on numbers alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -62,7 +62,7 @@ def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
     floor = []
     if gate.floor is not None and cases:
         floor = [floor_rule(*_floored(cases, gate.k), len(cases), gate.floor)]
-    return [*floor, completeness_rule(of_run)]
+    return [*floor, completeness_rule(of_run, suite.checks)]
 
 
 def _headline(tallies: Tallies) -> dict[str, Tally]:
@@ -177,11 +177,13 @@ def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
     return Rule(name, GateVerdict.PASS, f"It holds on {count(len(tallies), 'case')}{known}.")
 
 
-def completeness_rule(of_run: Tallies) -> Rule:
+def completeness_rule(of_run: Tallies, declared: Container[str] = ()) -> Rule:
     """An error counts against the candidate in the other rules. A skip may hide a whole check."""
     trials = of_run.get(ALL, {}).values()
     skips = {key: sum(t.skipped for t in cases.values()) for key, cases in of_run.items()}
-    skipped = [value for (kind, value), n in skips.items() if n and kind == "check"]
+    checks = (value for (kind, value), n in skips.items() if n and kind == "check")
+    # The name of a case's own check may be held-out text.
+    skipped = dict.fromkeys(name if name in declared else "a case's own check" for name in checks)
     errors = sum(tally.at_most - tally.passed - tally.skipped for tally in trials)
     if skipped or skips.get(ALL):
         what, advice = "Some cases have no check", "Give them one, or retire them."

@@ -119,10 +119,7 @@ def _count(
             FROM (SELECT min(case_id) <> max(case_id) AS differ
                   FROM feedback GROUP BY source, feedback_id)""").fetchall()
         in_window = database.sql(
-            f"""SELECT day, source,
-                       if(count(DISTINCT case_id) OVER (PARTITION BY source, feedback_id) > 1,
-                          feedback_id || ' ' || case_id, feedback_id) AS feedback_id,
-                       case_id, rating
+            f"""SELECT day, source, feedback_id, case_id, rating
                 FROM (FROM feedback WHERE day <= $2 {LATEST_ROW}) WHERE day >= $1""",
             params=[window.first, window.last],
         ).to_arrow_table()

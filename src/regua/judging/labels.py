@@ -107,7 +107,7 @@ class Gathering:
             output=as_text(values.get("output", "")),
             transcript=as_structure(values.get("transcript")),
             outcome=as_structure(values.get("outcome")),
-        )
+        ).as_read()
 
 
 def gather_labels(store: Store, suite: Suite, check: Check) -> list[Labelled]:

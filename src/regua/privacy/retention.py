@@ -10,7 +10,15 @@ from regua import clock
 from regua.privacy.erase import among, erase
 from regua.store.log import StoredFile
 from regua.store.store import Store
-from regua.store.tables.datasets import AWAITING_REVIEW, CASES, LABELS, SIDES, STANDING
+from regua.store.tables.datasets import (
+    AWAITING_REVIEW,
+    CASES,
+    LABELS,
+    LINKS,
+    ROW_LINK,
+    SIDES,
+    STANDING,
+)
 from regua.store.tables.feedback import FEEDBACK_TEXT, TURNS
 from regua.store.tables.review import REVIEWS
 from regua.store.transaction import Transaction
@@ -28,7 +36,9 @@ def expire_feedback(store: Store, suite: Suite) -> int:
 
     def work(transaction: Transaction) -> int:
         transaction.depends_on(suite.name, FEEDBACK_TEXT, TURNS, LABELS, REVIEWS, SIDES, CASES)
-        stored = {t: store.select(t, suite.name) for t in (FEEDBACK_TEXT, TURNS, LABELS, CASES)}
+        stored = {
+            t: store.select(t, suite.name) for t in (FEEDBACK_TEXT, TURNS, LABELS, CASES, LINKS)
+        }
         with store.sql(**{table.name: files for table, files in stored.items()}) as database:
 
             def ids(query: str, *values: Any) -> set[str]:
@@ -36,7 +46,9 @@ def expire_feedback(store: Store, suite: Suite) -> int:
 
             reviewed = ids(f"""{_STANDING}
                 SELECT feedback_id FROM feedback_text WHERE case_id IN (SELECT case_id FROM kept)
-                    OR text_id IN (SELECT text_id FROM kept)""")
+                    OR text_id IN (SELECT text_id FROM kept)
+                    -- The pull may just have given a reviewed row's case another id.
+                    OR {ROW_LINK} IN (SELECT link FROM links SEMI JOIN kept USING (case_id))""")
             # The ledger keeps a case's words to find its relatives. One that no version ever
             # held has leaked to nobody, so its words can go with its rows.
             unpublished = ids(

@@ -30,6 +30,7 @@ def answer_columns(
     }
     return {name: text and scrub(storable(text)) for name, text in texts.items()} | {
         "finish_reason": answer.finish_reason,
+        "first_chunk_ms": answer.first_chunk_ms,
         "input_tokens": answer.input_tokens,
         "output_tokens": answer.output_tokens,
         "cost_usd": answer.cost_usd,

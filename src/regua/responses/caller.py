@@ -117,6 +117,7 @@ class Caller:
 
     async def _send_once(self, request: Any, tab: Tab) -> Answer:
         estimate = self._estimator.cost(request)
+        await self._candidate.get_ready()
         await self._wait_for_turn(estimate or 0.0)
         tab.calls += 1
         settle = self._ledger.open(self._limiter.payee, self._presumed(estimate))

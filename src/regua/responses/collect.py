@@ -21,6 +21,7 @@ from regua.responses.journals import asking_lock
 from regua.responses.limits import spent_today
 from regua.responses.plan import Planned, planned_trials, unanswered
 from regua.responses.preflight import preflight
+from regua.responses.reading import read_response, read_responses
 from regua.responses.replay import replay
 from regua.responses.runs import Launch, Run, plan_run
 from regua.store.store import Store
@@ -95,7 +96,9 @@ def complete_run(store: Store, suite: Suite, run: Run, progress: Progress) -> Co
                     _assemble(store, run, gaps.plan, gaps.reusable, responses, stopped)
                 else:
                     assert isinstance(candidate, RecordedCandidate)
-                    responses.extend(replay(store, suite, run, candidate, progress))
+                    responses.extend(
+                        map(read_response, replay(store, suite, run, candidate, progress))
+                    )
     [written] = run.files(store, RESPONSES).files
     return Collected(run, written.rows, run.files(store, ANSWERS).n_rows, written.keys["stopped"])
 
@@ -193,8 +196,7 @@ def _assemble(
     for answers, rows in every.lookup("answer_id", chosen, [column.name for column in ANSWER]):
         own = {name: rows[name] for name in ("case_id", "trial", "reused", "answer_id")}
         own["missing"] = pa.repeat(False, len(rows))
-        responses.extend(
-            pa.table(own | dict(zip(answers.column_names, answers.columns, strict=True)))
-        )
+        own |= dict(zip(answers.column_names, answers.columns, strict=True))
+        responses.extend(read_responses(pa.table(own)))
     for row in chosen.filter(pc.field("answer_id").is_null()).to_pylist():
         responses.add(row | {"error": row["error"] or f"not asked: {stopped}"})

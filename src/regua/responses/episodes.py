@@ -14,11 +14,11 @@ from regua.agents.users import END, ScriptedUser, SimulatedUser
 from regua.agents.world import Hands, OutOfStepsError, World, tool_message
 from regua.candidates.base import Answer, CallError, Case, LiveCandidate, Turn
 from regua.candidates.llm import LanguageModel
-from regua.errors import ToolError
+from regua.errors import ToolError, describe
+from regua.replies import answer_text
 from regua.responses.board import StoppedError
 from regua.responses.caller import Caller, Tab
 from regua.suite.model import Suite
-from regua.usercode import describe
 from regua.values import as_chat, is_chat
 
 OVERRUNS = {"max_steps": "steps", "max_seconds": "time", "max_usd": "money"}
@@ -27,6 +27,10 @@ OVERRUNS = {"max_steps": "steps", "max_seconds": "time", "max_usd": "money"}
 
 class _OverrunError(Exception):
     pass
+
+
+def _as_message(answer: Answer) -> dict[str, Any]:
+    return {"role": "assistant", "content": answer_text(answer.output)}
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class _Episode:
         self._messages += self._prompt(said) if self._is_model else self._spoken
         for turn in itertools.count(1):
             await (self._model_turn() if self._is_model else self._own_turn(said))
-            self._spoken.append({"role": "assistant", "content": self._answers[-1].output or ""})
+            self._spoken.append(_as_message(self._answers[-1]))
             if isinstance(user, SimulatedUser):
                 said = await self._user_says(user) if turn < user.max_turns else None
             else:
@@ -144,7 +148,7 @@ class _Episode:
             raise CallError(f"the simulated user failed: {error}") from None
         except Exception as error:
             raise CallError(f"the simulated user's instruction failed: {describe(error)}") from None
-        if not (text := (answer.output or "").strip()):
+        if not (text := answer_text(answer.output).strip()):
             raise CallError("the simulated user said nothing")
         return None if END in text else text
 
@@ -156,7 +160,7 @@ class _Episode:
             answer = await self._step(
                 self._stage.agent.call, Turn(self._case, self._messages, self._id, tools)
             )
-            [message] = answer.transcript or [{"role": "assistant", "content": answer.output or ""}]
+            [message] = answer.transcript or [_as_message(answer)]
             calls = message.get("tool_calls", [])
             self._messages.append(message)
             self._check_spending()
@@ -190,7 +194,7 @@ class _Episode:
             self._messages[0 if is_all else len(self._messages) :] = own
         last = self._messages[-1]
         if last["role"] != "assistant" or last.get("tool_calls"):
-            self._messages.append({"role": "assistant", "content": answer.output or ""})
+            self._messages.append(_as_message(answer))
         self._check_spending()
 
     async def _step(self, send: Callable[[Any, Tab], Awaitable[Answer]], turn: Turn) -> Answer:

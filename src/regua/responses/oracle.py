@@ -13,6 +13,7 @@ from regua import clock
 from regua.candidates.base import LiveCandidate
 from regua.candidates.questions import Ask, NoReplyError, Question
 from regua.progress import Progress
+from regua.replies import answer_text
 from regua.responses.asking import Asking
 from regua.responses.journals import asking_lock
 from regua.responses.plan import Planned
@@ -81,8 +82,8 @@ class Oracle:
                 SELECT request_key, arg_max(coalesce(output, ''), asked_at)
                 FROM answers SEMI JOIN wanted USING (request_key)
                 WHERE error IS NULL GROUP BY ALL""")
-            for key, text in found.fetchall():
-                is_usable = group.questions[key][0].is_usable
+            for key, reply in found.fetchall():
+                text, is_usable = answer_text(reply), group.questions[key][0].is_usable
                 if is_usable is None or is_usable(text):
                     self._known[key] = text
 
@@ -97,7 +98,7 @@ class Oracle:
         def keep(record: dict[str, Any]) -> None:
             error = record.get("error")
             self._known[record["request_key"]] = (
-                NoReplyError(error) if error else record["output"] or ""
+                NoReplyError(error) if error else answer_text(record["output"])
             )
 
         if missing and identity not in self._stopped:

@@ -6,8 +6,8 @@ from typing import Any
 
 from regua.candidates.base import LiveCandidate
 from regua.candidates.order import key_order
+from regua.errors import describe
 from regua.suite.model import Suite
-from regua.usercode import describe
 from regua.values import digest
 from regua.versions.published import StoredCases
 

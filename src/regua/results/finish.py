@@ -5,11 +5,11 @@ from typing import Any
 
 from regua import clock
 from regua.errors import IncompleteError
+from regua.replies import TRUNCATED
 from regua.responses.runs import Run
 from regua.results.corrected import correction, latest_calibration
 from regua.results.reliability import reliability
-from regua.results.slices import WHOLE, open_scores, rates
-from regua.scores.trials import TRUNCATED
+from regua.results.slices import WHOLE, failure_modes, open_scores, rates
 from regua.store.store import Store
 from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES
 from regua.store.transaction import Transaction
@@ -52,17 +52,19 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         usage = database.sql(_USAGE).to_arrow_table().to_pylist()[0]
     for row in sliced:
         # Whole trials can be corrected only where the judge alone decides them.
-        sole = [*graded["failure_modes"]] if row is whole else []
+        sole = [*failure_modes(scores)] if row is whole else []
         name = row["value"] if row["dimension"] == "check" else sole[0] if len(sole) == 1 else None
         if name in graded["judges"]:
             row |= correction(latest_calibration(store, run.suite, graded["judges"][name]), row)
     run.writer(transaction, SLICES).extend(row for row in sliced if row is not whole)
     # Whole-run totals are all that the open side of the store learns of a held-out run.
     transaction.write(RELIABILITY, run.suite, by_k, **run.keys)
+    ending = {"stopped": stopped, "finished_at": clock.now()}
+    ending["grading_revision"] = graded.get("grading_revision", 1)
     transaction.write(
         RESULTS,
         run.suite,
-        [asdict(run) | whole | usage | {"stopped": stopped, "finished_at": clock.now()}],
+        [asdict(run) | whole | usage | ending],
         **run.keys,
         candidate_fingerprint=run.candidate_fingerprint,
         checks_fingerprint=graded["checks_fingerprint"],

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from regua.stats.rates import bounded_interval, effective_size
+from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, SPEND, TRIALS
 from regua.versions.published import case_files
@@ -76,7 +77,7 @@ def open_scores(store: Store, suite: str, run_id: str) -> Iterator[duckdb.DuckDB
         t.name: store.select(t, suite, run_id=run_id) for t in (TRIALS, SCORES, RESPONSES, SPEND)
     }
     graded = files["scores"].files[0].keys
-    named = graded["failure_modes"]
+    named = failure_modes(files["scores"])
     modes = pa.table(
         [pa.array(named.keys(), pa.string()), pa.array(named.values(), pa.string())],
         ["check_name", "mode"],
@@ -84,6 +85,16 @@ def open_scores(store: Store, suite: str, run_id: str) -> Iterator[duckdb.DuckDB
     cases = case_files(store, suite, graded["dataset_version"], graded["split"])
     with store.sql(**files, cases=cases, modes=modes) as database:
         yield database
+
+
+def failure_modes(scores: Selection) -> dict[str, str | None]:
+    """The checks of a graded run, its cases' own too, and the failure mode that each measures."""
+    keys, names = scores.files[0].keys, ["check_name", "failure_mode"]
+    named: dict[str, str | None] = dict(keys["failure_modes"])
+    if keys.get("has_case_checks"):
+        for row in scores.arrow(names).group_by(names, use_threads=False).aggregate([]).to_pylist():
+            named.setdefault(row["check_name"], row["failure_mode"])
+    return named
 
 
 def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from regua.candidates.recorded import PRODUCTION
+from regua.replies import read_reply
 from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
 from regua.store.store import Store
 from regua.store.tables.datasets import SUCCESSORS
@@ -79,6 +80,7 @@ class Item:
     output: str | None = None
     transcript: str | None = None
     outcome: str | None = None
+    reasoning: str | None = None
 
     @property
     def has_answer(self) -> bool:
@@ -145,7 +147,9 @@ def _complete(case: Row, row: Row) -> None:
 
 
 def _logged(row: Row) -> Row:
-    own = {name: row[name] for name in ("input", "context", "rating", "output", "transcript")}
+    own = {name: row[name] for name in ("input", "context", "rating", "transcript")}
+    read = read_reply(row["output"])
+    own |= {"output": read.text, "reasoning": read.reasoning}
     ref = f"row:{digest(row['context'], row['output'], row['transcript'])}"
     return own | {"answer_ref": ref, "answered_by": PRODUCTION}
 

@@ -14,13 +14,14 @@ from regua.checks.carried import with_carried
 from regua.progress import Progress
 from regua.responses.oracle import Oracle, open_oracle
 from regua.responses.preflight import preflight
+from regua.responses.reading import read_responses
 from regua.responses.runs import Run
 from regua.scores.trials import LIMITS, GradingItem, grade_all, to_trial, verdict_without_checks
 from regua.secrets import Scrubber
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
-from regua.suite.model import Suite
+from regua.suite.model import GRADING_REVISION, Suite
 from regua.templates import USAGE_NAMES
 from regua.values import digest, storable
 from regua.versions.published import StoredCases, expected_of
@@ -30,7 +31,7 @@ _TRIALS_A_BATCH = 1024
 _OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
 _OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash", "checks"]
 _OF_RESPONSE = ["case_id", "trial", "output", "context", "transcript", "outcome"]
-_OF_RESPONSE += [*USAGE_NAMES, "error", "missing"]
+_OF_RESPONSE += [*USAGE_NAMES, "error", "missing", "reply", "reasoning", "refusal"]
 
 
 @dataclass(frozen=True)
@@ -69,24 +70,28 @@ def grade_run(
             SCORES,
             candidate_fingerprint=run.candidate_fingerprint,
             checks_fingerprint=suite.checks_fingerprint(),
+            grading_revision=GRADING_REVISION,
             failure_modes={name: check.failure_mode for name, check in checks.items()},
             judges={n: c.verdict_fingerprint() for n, c in checks.items() if c.is_judged},
         )
         for case, item, overall, verdicts in _graded(store, suite, run, oracle):
             trials.add(case | {"status": overall.status, "score": overall.score})
-            for name, check in with_carried(checks, item.carried).items() if item.carried else ():
-                if name not in checks:
-                    fingerprints[name] = check.fingerprint()
-                    scores.keys["failure_modes"].setdefault(name, check.failure_mode)
+            # No purge reaches the log, so a case's own checks stay out of the file keys.
+            applied = with_carried(checks, item.carried)
+            for name in applied.keys() - checks.keys() if item.carried else ():
+                fingerprints[name] = applied[name].fingerprint()
+                scores.keys["has_case_checks"] = True
             for name, verdict in verdicts.items():
-                reason = verdict.reason and storable(verdict.reason[:MAX_REASON_CHARS])
+                reason = verdict.reason
                 if reason and verdict.status == Status.ERROR:
-                    reason = scrubber.error(reason)
+                    reason = suite.redacted(scrubber.error(reason[: 50 * MAX_REASON_CHARS]))
+                reason = reason and storable(reason[:MAX_REASON_CHARS])
                 if verdict.status == Status.FAIL and not item.instead:
                     seen_to_fail.add(fingerprints[name])
                 scores.add(
                     {"case_id": case["case_id"], "trial": case["trial"]}
                     | {"check_name": name, "check_fingerprint": fingerprints[name]}
+                    | {"failure_mode": applied[name].failure_mode if name in applied else None}
                     | {"status": verdict.status, "score": verdict.score, "reason": reason}
                 )
         scores.keys["seen_to_fail"] = sorted(seen_to_fail)
@@ -102,7 +107,9 @@ def _graded(
     rows = read_trials(store, suite, run)
     while batch := list(islice(rows, _TRIALS_A_BATCH if oracle else 64)):
         items = [
-            GradingItem(c["case_id"], trial, verdict_without_checks(r), suite.own_checks(c))
+            GradingItem(
+                c["case_id"], trial, verdict_without_checks(r), suite.own_checks(c), r["reply"]
+            )
             for c, r, trial in batch
         ]
         graded = grade_all(suite.checks, items, oracle)
@@ -127,7 +134,7 @@ def read_trials(
 
 
 def copy_responses(store: Store, suite: Suite, run: Run, copy: Run) -> Run:
-    """Begins `copy` with the responses of `run`."""
+    """Begins `copy` with the replies of `run`, read again."""
     responses = run.files(store, RESPONSES)
     with store.transaction() as transaction:
         copy.record(transaction, suite)
@@ -135,5 +142,6 @@ def copy_responses(store: Store, suite: Suite, run: Run, copy: Run) -> Run:
         writer = copy.writer(transaction, RESPONSES, stopped=stopped)
         for batch in responses.batches():
             index = batch.schema.get_field_index("reused")
-            writer.extend(batch.set_column(index, "reused", pc.is_valid(batch["answer_id"])))
+            reused = batch.set_column(index, "reused", pc.is_valid(batch["answer_id"]))
+            writer.extend(read_responses(pa.table(reused)))
     return copy

@@ -1,20 +1,26 @@
 """Grades one response with every check, and gives the trial its verdict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from regua.candidates.base import Case
+from regua.candidates.questions import Ask, never_asked
 from regua.checks.base import Check, Status, Trial, Verdict
 from regua.checks.carried import with_carried
+from regua.messages import read_message
+from regua.reasoning import names_a_tag
+from regua.replies import FILTERED, TRUNCATED, says_nothing, unwrap
 from regua.responses.episodes import OVERRUNS
 from regua.responses.oracle import Asker, Oracle
 from regua.templates import USAGE_NAMES
-from regua.values import as_structure, from_json
+from regua.values import as_structure, from_json, is_chat, message_text
 
-TRUNCATED = "length"
 # Stands for a check in the scores of an agent that overran. Its other checks still give credit.
 LIMITS = "(limits)"
+# What the spend on a case's own checks is filed under, since their names are the case's text.
+CASE_CHECKS = "(case checks)"
+_PATTERNS = {"value", "extract", "checks"}
 WORST_FIRST = (Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS)
 
 
@@ -25,6 +31,8 @@ class GradingItem:
     instead: Verdict | None = None
     """The verdict on a trial that holds nothing to check."""
     carried: Mapping[str, Check] = field(default_factory=dict)
+    reply: str | None = None
+    """As it came, if that is not the trial's output."""
 
 
 def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
@@ -37,7 +45,7 @@ def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
         output=response["output"],
         transcript=None if transcript is None else from_json(transcript),
         outcome=None if outcome is None else from_json(outcome),
-        **{name: response[name] for name in USAGE_NAMES},
+        **{name: response[name] for name in (*USAGE_NAMES, "reasoning", "refusal")},
     )
 
 
@@ -47,18 +55,43 @@ def verdict_without_checks(response: Mapping[str, Any]) -> Verdict | None:
         return Verdict(
             Status.SKIPPED if response["missing"] else Status.ERROR, None, response["error"]
         )
-    is_cut_off = response["finish_reason"] == TRUNCATED and not (response["output"] or "").strip()
-    if not is_cut_off and (response["transcript"] is not None or response["outcome"] is not None):
+    if not says_nothing(response["output"]):
         return None
-    if is_cut_off:
-        return Verdict(
-            Status.FAIL, 0.0, "it reached its token limit before any text; raise max_tokens"
-        )
-    if response["output"] is None:
-        return Verdict(
-            Status.FAIL, 0.0, f"it gave no text (finish_reason {response['finish_reason']})"
-        )
-    return None
+    if response["finish_reason"] == TRUNCATED:
+        reason = "it reached its token limit before any text; raise max_tokens"
+    elif _has_acted(response):
+        return None
+    else:
+        reason = "it gave only reasoning" if response["reasoning"] else "it gave no text"
+        reason += f" (finish_reason {response['finish_reason']})" * bool(response["finish_reason"])
+    return Verdict(Status.FAIL, 0.0, reason)
+
+
+def _has_acted(response: Mapping[str, Any]) -> bool:
+    """An agent may work and say nothing, and a recording may hold a transcript alone."""
+    transcript = response["transcript"]
+    if response["outcome"] is not None or transcript is None:
+        return response["outcome"] is not None
+    messages = from_json(transcript)
+    return (
+        not is_chat(messages)
+        or (response["output"] is None and not says_nothing(message_text(messages[-1])))
+        or any(read.calls for message in messages if (read := read_message(message)))
+    )
+
+
+def _grade(check: Check, item: GradingItem, ask: Ask = never_asked) -> Verdict | None:
+    trial, instead = item.trial, item.instead
+    if trial.reasoning and item.reply and names_a_tag(check.model_dump_json(include=_PATTERNS)):
+        # A check that reasoning does not leak into the text, or has the right form, must see it.
+        return check.grade(replace(trial, output=unwrap(item.reply).text), instead, ask)
+    if instead and trial.finish_reason == FILTERED:  # That may be the very thing that is wanted.
+        if "finish_reason" in (check.when or "") and not check.grade(trial, None, never_asked):
+            return None
+        if "finish_reason" in check.reads and not check.models:
+            verdict = check.grade(trial)
+            return verdict if verdict is None or verdict.score is not None else instead
+    return check.grade(trial, instead, ask)
 
 
 def grade_all(
@@ -70,7 +103,7 @@ def grade_all(
     def consult(asker: Asker) -> list[dict[str, Verdict | None]]:
         return [
             {
-                n: c.grade(item.trial, item.instead, asker(n, item.case_id))
+                n: _grade(c, item, asker(n if n in checks else CASE_CHECKS, item.case_id))
                 for n, c in own.items()
                 if c.models
             }
@@ -80,10 +113,7 @@ def grade_all(
     consulted = oracle.settle(consult) if oracle else [{}] * len(items)
     graded = []
     for (item, own), known in zip(applied, consulted, strict=True):
-        each = (
-            (n, known[n] if n in known else c.grade(item.trial, item.instead))
-            for n, c in own.items()
-        )
+        each = ((n, known[n] if n in known else _grade(c, item)) for n, c in own.items())
         verdicts = {name: verdict for name, verdict in each if verdict}
         if overrun := OVERRUNS.get(item.trial.finish_reason or ""):
             verdicts[LIMITS] = Verdict(Status.FAIL, 0.0, f"it ran out of {overrun}")

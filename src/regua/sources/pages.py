@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from regua import secrets
-from regua.errors import InputError, ReguaError
+from regua.errors import InputError, ReguaError, describe
 from regua.statuses import MAX_RETRY_AFTER, is_transient, retry_seconds
-from regua.usercode import describe
 from regua.values import from_json
 
 ATTEMPTS = 6

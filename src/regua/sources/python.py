@@ -7,13 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from regua.errors import ReguaError
+from regua.errors import ReguaError, describe
 from regua.files.rows import Columns, Reject, Row
 from regua.isolation import calls
 from regua.isolation.channel import CodeError
 from regua.secrets import Scrubber
 from regua.sources.base import Part, Source, bounds
-from regua.usercode import FunctionReference, describe
+from regua.usercode import FunctionReference
 
 
 class PythonSource(Source):

@@ -67,4 +67,4 @@ def _trial(suite: Suite, row: dict[str, Any]) -> Trial:
         output=row["output"],
         transcript=None if transcript is None else from_json(transcript),
         outcome=None if outcome is None else from_json(outcome),
-    )
+    ).as_read()

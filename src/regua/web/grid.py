@@ -9,6 +9,7 @@ import duckdb
 
 from regua.errors import InputError
 from regua.results.finished import Finished
+from regua.results.slices import failure_modes
 from regua.review.tables import Row, fetch, runs_of_day
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
@@ -96,8 +97,7 @@ def read_grid(
     version = latest.dataset_version if latest else days.get(day or max(days, default=date.min))
     if version is None:
         return None
-    graded = store.select(SCORES, suite.name, run_id=latest.run_id).files if latest else ()
-    named: dict[str, str | None] = graded[0].keys["failure_modes"] if graded else {}
+    named = failure_modes(store.select(SCORES, suite.name, run_id=latest.run_id)) if latest else {}
     measuring = ["", *(check for check, mode in named.items() if mode == filters.mode)]
     with open_runs(store, suite, version, runs) as database:
         light = f"SELECT case_id, occurrences FROM cases WHERE {_conditions(filters)}"

@@ -70,7 +70,7 @@ def read_trace(
 def _as_run(case: Row, response: Row) -> Item:
     return Item(
         **{name: case[name] for name in ("case_id", "input", "metadata", "rating", "failure_mode")},
-        **{name: response[name] for name in ("output", "transcript", "outcome")},
+        **{name: response[name] for name in ("output", "transcript", "outcome", "reasoning")},
         context=response["context"] or case["context"],
         label=case["expected"],
         takes_json=case["expected_is_json"],

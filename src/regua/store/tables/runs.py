@@ -28,13 +28,14 @@ RUNS = Table(
 )
 
 ANSWER = (
-    Column("output", "VARCHAR", "The answer. NULL if there was none."),
+    Column("output", "VARCHAR", "The answer: the text that a user would read. NULL if none."),
     Column("context", "VARCHAR", "What the candidate says that it retrieved."),
     Column("transcript", "JSON", "Its messages and tool calls."),
     Column("outcome", "JSON", "The state that it left behind."),
     Column("finish_reason", "VARCHAR", "Why the model stopped; length means truncated."),
     Column("error", "VARCHAR", "Why there is no answer."),
     Column("latency_ms", "DOUBLE", "Of the last attempt."),
+    Column("first_chunk_ms", "DOUBLE", "Until the first text of a streamed answer."),
     Column("input_tokens", "BIGINT", "NULL if unknown."),
     Column("output_tokens", "BIGINT", "NULL if unknown."),
     Column("cost_usd", "DOUBLE", "What it cost when it was asked. NULL if unknown."),
@@ -44,7 +45,7 @@ _ANSWER_ID = Column("answer_id", "VARCHAR")
 _NO_ANSWER = dict.fromkeys(["output", "context", "transcript", "outcome"]) | {"error": ERASED}
 _REQUEST_KEY = Column("request_key", "VARCHAR")
 
-# Everything that was ever asked, whether or not its run finished.
+# Everything that was ever asked, whether or not its run finished. Here `output` is the whole reply.
 ANSWERS = Table("answers", (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER), _NO_ANSWER)
 
 SPEND = Table(
@@ -52,7 +53,11 @@ SPEND = Table(
     (
         *RUN,
         Column("paid_on", "DATE", "The UTC day of the calls. Budgets count by this."),
-        Column("purpose", "VARCHAR", "(answers); a check's name; or prefer, drafts or families."),
+        Column(
+            "purpose",
+            "VARCHAR",
+            "(answers); a check's name; (case checks); or prefer, drafts or families.",
+        ),
         Column("calls", "BIGINT", "Requests sent, retries included."),
         Column("paid_usd", "DOUBLE", "Known costs. NULL if the cost of any answer is unknown."),
         Column(
@@ -74,10 +79,13 @@ RESPONSES = Table(
         _TRIAL,
         *ANSWER,
         Column("reused", "BOOLEAN", "An earlier run paid for it."),
+        Column("reasoning", "VARCHAR", "What the model thought before it answered."),
+        Column("refusal", "VARCHAR", "A refusal that the provider marked as one."),
+        Column("reply", "VARCHAR", "The reply as it came. NULL if that is the output."),
         Column("missing", "BOOLEAN"),
         _ANSWER_ID,
     ),
-    erased=_NO_ANSWER | {"missing": True},
+    erased=_NO_ANSWER | dict.fromkeys(["reasoning", "refusal", "reply"]) | {"missing": True},
 )
 
 SCORES = Table(
@@ -92,6 +100,7 @@ SCORES = Table(
         Column("reason", "VARCHAR", "Why it did not pass."),
         _FINGERPRINT,
         Column("check_fingerprint", "VARCHAR", "A hash of the check's settings and code."),
+        Column("failure_mode", "VARCHAR"),
     ),
     erased={"reason": None},
 )
@@ -149,6 +158,11 @@ RESULTS = Table(
         _FINGERPRINT,
         Column("checks_fingerprint", "VARCHAR", "A hash of all the checks that graded it."),
         Column("finished_at", "TIMESTAMP", "UTC."),
+        Column(
+            "grading_revision",
+            "BIGINT",
+            "How Regua read replies and applied checks; NULL is 1. Two are never compared.",
+        ),
     ),
 )
 
