@@ -8,6 +8,7 @@ import pytest
 from regua.candidates.base import CallError, Case, RateLimitError, RefusedError, Turn
 from regua.candidates.llm import load_litellm
 from regua.candidates.model import ModelCandidate
+from regua.replies import answer_text
 from tests.support.providers import PROVIDERS, REFUSAL
 from tests.support.server import completion
 
@@ -55,7 +56,7 @@ def test_answers(server, provider):
         ("ye", "length"),
         (None, "content_filter"),
     ]
-    assert refusal.output in (REFUSAL, None)
+    assert answer_text(refusal.output) == REFUSAL
     assert {(a.input_tokens, a.output_tokens) for a in [*answers, refusal]} == {(10, 5)}
 
 

@@ -9,3 +9,14 @@ def test_old_answers_serve_a_function_only_until_it_is_edited(lab, then):  # noq
     lab.evaluate("agent")
     query = "SELECT DISTINCT output FROM responses WHERE candidate = 'agent' AND split = 'dev'"
     assert lab.column(f"{query} AND day = (SELECT max(day) FROM results)") == ["maybe"]
+
+
+def test_a_run_of_an_older_revision_is_regraded_before_it_is_compared(lab, then):  # noqa: F811
+    query = "SELECT run_id FROM results WHERE candidate = 'agent' AND split = 'dev' ORDER BY day"
+    old, spent = lab.column(query)[-1], lab.column("SELECT sum(calls) FROM spend")
+    assert "older release" in lab.regua("gate", lab.name, "agent", expect=3).text
+    new = lab.evaluate("agent")
+    assert (new["calls"], new["grading_revision"]) == (0, 2)
+    compared = lab.regua("compare", lab.name, old, "agent", "--json").json
+    assert compared["diff"] == 0 and compared["baseline_run_id"].startswith(f"{old}+")
+    assert lab.column("SELECT sum(calls) FROM spend") == spent

@@ -5,8 +5,10 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -25,6 +27,8 @@ class Request:
 
 @dataclass
 class Reply:
+    """Its body is JSON, bytes, or an iterator of bytes, which are sent as they come."""
+
     body: object = field(default_factory=lambda: {"error": {"message": "it broke"}})
     status: int = 200
     headers: dict = field(default_factory=dict)
@@ -104,10 +108,16 @@ class _Handler(BaseHTTPRequestHandler):
                 self.connection.close()
             return
         reply = reply if isinstance(reply, Reply) else completion(reply)
-        data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in ({"Content-Type": "application/json"} | reply.headers).items():
             self.send_header(name, value)
+        if isinstance(reply.body, Iterator):
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            for piece in chain(reply.body, [b""]):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+            return
+        data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else data)

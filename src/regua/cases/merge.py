@@ -7,13 +7,18 @@ import pyarrow as pa
 from regua.cases.settled import read_settled
 from regua.feedback.stored import open_feedback
 from regua.replies import MAY_BE_WRAPPED, answer_text
-from regua.store.selection import quoted
 from regua.store.store import Store
 from regua.suite.model import Suite
 
-_ANSWER_OF = f"""
-CREATE MACRO answer_of(reply) AS
-CASE WHEN regexp_matches(reply, {quoted(MAY_BE_WRAPPED)}) THEN answer_text(reply) ELSE reply END"""
+_WRAPPED = """
+SELECT DISTINCT output FROM (
+    SELECT output FROM feedback WHERE rating = 'up'
+    UNION ALL SELECT unnest(failed_answers) FROM settled)
+WHERE $accept_upvoted AND regexp_matches(output, $wrapped)"""
+
+_ANSWER_OF = """
+CREATE MACRO answer_of(text) AS
+coalesce((SELECT answer FROM readings WHERE readings.reply = text), text)"""
 
 _LABEL = """
 CREATE TABLE labelled AS
@@ -107,7 +112,10 @@ def merge_cases(store: Store, suite: Suite, day: date) -> pa.Table:
     """One row for each distinct case seen up to this day's end, with today's decisions."""
     rules = {"accept_upvoted": suite.accept_upvoted, "needs_label": "expected" in suite.required}
     with open_feedback(store, suite, day, settled=read_settled(store, suite.name)) as database:
-        database.create_function("answer_text", answer_text, ["VARCHAR"], "VARCHAR")
+        asked = {"accept_upvoted": suite.accept_upvoted, "wrapped": MAY_BE_WRAPPED}
+        replies = database.execute(_WRAPPED, asked).to_arrow_table()["output"]
+        answers = pa.array(map(answer_text, replies.to_pylist()), pa.string())
+        database.register("readings", pa.table({"reply": replies, "answer": answers}))
         database.execute(_ANSWER_OF)
         database.execute(_LABEL, rules)
         return database.sql(_MERGE).to_arrow_table()
