@@ -3,11 +3,12 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOWEST := .tools/lowest
-CORE := checks files stats suite versions cli/test_commands.py pipelines/test_definitions.py \
-	pipelines/test_guards.py privacy/test_search.py released/test_stores.py sources/test_sql.py \
-	store/test_catalog.py test_api.py web/test_pages.py
+CORE := files stats suite kinds/checks kinds/sources/test_sql.py ingest/versions \
+	ingest/privacy/test_search.py cli/test_commands.py pipelines/test_definitions.py \
+	pipelines/test_guards.py released/test_stores.py store/test_catalog.py test_api.py \
+	web/test_pages.py
 
-.PHONY: install run test test-services test-lowest faults lint bench
+.PHONY: install run test test-services test-lowest faults lint docs bench
 
 run: $(INSTALLED)
 	$(BIN)/regua run
@@ -36,6 +37,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src/regua
 	$(BIN)/lint-imports --no-cache
+
+# The JSON Schema, and the reference pages of suite.yaml and of the views.
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 # For some rows alone, or smaller: make bench ROWS="http memory" SCALE=0.1
 bench: $(INSTALLED)

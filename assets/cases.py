@@ -5,10 +5,8 @@ from typing import Any
 
 import dagster as dg
 
+from regua.app.build import split_cases
 from regua.assets.wiring import Resources, days, plain_failures, stage
-from regua.cases.merge import count_cases
-from regua.cases.sides import assign_sides
-from regua.responses.paraphrases import paraphrase_finder
 from regua.suite.model import Suite
 
 
@@ -18,16 +16,14 @@ def cases_asset(suite: Suite) -> dg.AssetsDefinition:
         "cases",
         after="feedback",
         partitions_def=days(suite),
-        description="One row per distinct case seen up to this day, with its family and side.",
+        description="One row per distinct case seen up to this day, with its family and split.",
     )
     def cases(
         context: dg.AssetExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> dg.MaterializeResult[Any]:
-        store, progress = regua
+        day = date.fromisoformat(context.partition_key)
         with plain_failures():
-            new = assign_sides(store, suite, progress, paraphrase_finder(store, suite, progress))
-        n_rows, n_cases = count_cases(store, suite, date.fromisoformat(context.partition_key))
-        newly = {f"new_{side}": count for side, count in new.items()}
-        return dg.MaterializeResult(metadata={"rows": n_rows, "cases": n_cases, **newly})
+            counts = split_cases(regua.store, suite, day, regua.progress)
+        return dg.MaterializeResult(metadata=counts)
 
     return cases

@@ -7,34 +7,29 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from regua import clock
+from regua.app.evaluate import Run, ask_shard, begin_run, begun_run, complete_run, shards_of
 from regua.assets.wiring import (
-    BATCH_TAG,
     KINDS,
     Resources,
     asset_key,
     day_and_candidate,
     days_by_candidate,
-    launch_id,
     plain_failures,
 )
-from regua.responses.board import redis_url
-from regua.responses.collect import ask_shard, begin_run, complete_run, shards_of
-from regua.responses.runs import Launch, Run, begun_run
-from regua.store.store import Store
+from regua.calls.state import redis_url
+from regua.common import clock
+from regua.evaluation.request import RunRequest
 from regua.suite.model import Suite
 from regua.suite.project import identifier
-from regua.versions.published import resolve_version
 
-# Set by a launcher of several runs, so that they all count as one launch on one version.
+# Set by the schedule's sensor, so that its runs all count as one launch on one version.
 BEGAN_TAG = "regua/began"
 VERSION_TAG = "regua/dataset_version"
-BACKFILL_TAG = "regua/backfill"
 _SHOWN = ("run_id", "dataset_version", "split")
 
 
 class AskingConfig(dg.Config):
-    heldout: bool = Field(False, description="Run the held-out side. The look is logged.")
+    heldout: bool = Field(False, description="Run the held-out split. The look is logged.")
     reason: str | None = Field(None, description="Why, for the held-out log.")
     fresh: bool = Field(False, description="Ask again, even what has been answered.")
     dataset_version: str | None = Field(
@@ -47,36 +42,36 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
     name, key = identifier(suite.name), asset_key(suite.name, "responses")
     pool, after = f"{name}_calls", {"after": dg.In(dg.Nothing)}
 
-    def run_of(context: dg.OpExecutionContext, store: Store) -> Run:
-        return begun_run(store, suite.name, *day_and_candidate(context), launch_id(context))
+    def run_of(context: dg.OpExecutionContext, regua: Resources) -> Run:
+        launch = regua.launch_id(context)
+        return begun_run(regua.store, suite.name, *day_and_candidate(context), launch)
 
     @dg.op(name=f"{name}_begin", ins=after, out=dg.DynamicOut(dg.Nothing), pool=pool)
     def begin(
         context: dg.OpExecutionContext, config: AskingConfig, regua: dg.ResourceParam[Resources]
     ) -> Iterator[dg.DynamicOutput[None]]:
-        store, progress = regua
+        request = regua.request or _request(context, config, regua.launch_id(context))
         with plain_failures():
-            launch = _launch(context, config, store, suite)
-            run = begin_run(store, suite, *day_and_candidate(context), launch, progress)
-            has_workers = redis_url() and BATCH_TAG not in context.run.tags
-            shards = shards_of(store, suite, run) if has_workers else []
+            day, candidate = day_and_candidate(context)
+            run = begin_run(regua.store, suite, day, candidate, request, regua.progress)
+            has_workers = redis_url() and not regua.request
+            shards = shards_of(regua.store, suite, run) if has_workers else []
         for shard in shards:
             yield dg.DynamicOutput(None, shard)
 
     @dg.op(name=f"{name}_ask", ins=after, out=dg.Out(dg.Nothing))
     def ask(context: dg.OpExecutionContext, regua: dg.ResourceParam[Resources]) -> None:
-        store, progress = regua
         with plain_failures():
             shard = str(context.get_mapping_key())
-            ask_shard(store, suite, run_of(context, store), shard, progress)
+            ask_shard(regua.store, suite, run_of(context, regua), shard, regua.progress)
 
     @dg.op(name=f"{name}_complete", ins=after, out=dg.Out(dg.Nothing), pool=pool)
     def complete(
         context: dg.OpExecutionContext, regua: dg.ResourceParam[Resources]
     ) -> dg.Output[None]:
-        store, progress = regua
         with plain_failures():
-            collected = complete_run(store, suite, run := run_of(context, store), progress)
+            run = run_of(context, regua)
+            collected = complete_run(regua.store, suite, run, regua.progress)
         metadata = {column: getattr(run, column) for column in _SHOWN}
         counts = {"trials": collected.n_trials, "asked": collected.n_asked}
         return dg.Output(None, metadata=metadata | counts | {"stopped": collected.stopped})
@@ -100,23 +95,24 @@ def responses_asset(suite: Suite) -> dg.AssetsDefinition:
     return responses
 
 
-def _launch(
-    context: dg.OpExecutionContext, config: AskingConfig, store: Store, suite: Suite
-) -> Launch:
-    tags, instance = context.run.tags, context.instance
-    backfill = (name := tags.get("dagster/backfill")) and instance.get_backfill(name)
+def _request(context: dg.OpExecutionContext, config: AskingConfig, launch_id: str) -> RunRequest:
+    """What a schedule, a backfill or a person in Dagster's UI asked for."""
+    tags, (day, candidate) = context.run.tags, day_and_candidate(context)
+    backfill = (name := tags.get("dagster/backfill")) and context.instance.get_backfill(name)
     if BEGAN_TAG in tags:
         began = datetime.fromisoformat(tags[BEGAN_TAG])
     else:
         began = clock.from_epoch(backfill.backfill_timestamp) if backfill else clock.now()
-    chosen = config.dataset_version and resolve_version(store, suite.name, config.dataset_version)
-    return Launch(
-        id=launch_id(context),
-        began=began,
-        split="heldout" if config.heldout else "dev",
-        dataset_version=chosen or tags.get(VERSION_TAG),
-        off_schedule=bool(chosen),
-        fresh=config.fresh,
-        backfill=bool(backfill) or BACKFILL_TAG in tags,
+    return RunRequest(
+        first=day,
+        last=day,
+        candidates=[candidate],
+        backfill=bool(backfill),
+        heldout=config.heldout,
         reason=config.reason,
+        fresh=config.fresh,
+        dataset_version=config.dataset_version or None,
+        version_id=None if config.dataset_version else tags.get(VERSION_TAG),
+        began=began,
+        id=launch_id,
     )

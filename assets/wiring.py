@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from regua.errors import ReguaError
-from regua.progress import Progress
-from regua.store.catalog import refresh_catalogs
+from regua.app.catalogs import refresh_catalog
+from regua.common.errors import ReguaError
+from regua.common.guard import DataChecks
+from regua.common.progress import Progress
+from regua.evaluation.request import RunRequest
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 
 warnings.filterwarnings("ignore", ".*(backfill_policy|BackfillPolicy)", dg.BetaWarning)
 
-# Set by a launcher of many short runs, which refreshes the catalogs less often than they would.
-BATCH_TAG = "regua/batch"
 KINDS = {"parquet", "duckdb"}
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
@@ -29,6 +29,17 @@ class Resources(NamedTuple):
 
     store: Store
     progress: Progress
+    request: RunRequest | None = None
+    """Set by `regua run` and `regua backfill`, which also compare each day and refresh the
+    catalogs. In a Dagster run that was launched in any other way, the assets do both."""
+
+    def launch_id(self, context: Context) -> str:
+        """A Dagster run and its re-executions are one launch."""
+        return self.request.id if self.request else context.run.root_run_id or context.run.run_id
+
+    def end_stage(self, suite: Suite) -> None:
+        if not self.request:
+            refresh_catalog(self.store, suite)
 
 
 def asset_key(suite: str, stage: str) -> dg.AssetKey:
@@ -54,21 +65,15 @@ def day_and_candidate(context: Context) -> tuple[date, str]:
     return date.fromisoformat(keys["day"]), keys["candidate"]
 
 
-def launch_id(context: Context) -> str:
-    """A Dagster run and its re-executions are one launch."""
-    return context.run.root_run_id or context.run.run_id
-
-
 def stage(
     suite: Suite,
     name: str,
     *,
     after: str | None = None,
-    checks: dict[str, str] | None = None,
-    warns: dict[str, str] | None = None,
+    checks: DataChecks | None = None,
     **options: Any,
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """`dg.asset` for one stage. `checks`, which block, and `warns` are descriptions by name."""
+    """`dg.asset` for one stage."""
     key = asset_key(suite.name, name)
     decorator: Callable[..., dg.AssetsDefinition] = dg.asset(
         key=key,
@@ -77,19 +82,13 @@ def stage(
         deps=[asset_key(suite.name, after)] if after else [],
         check_specs=[
             dg.AssetCheckSpec(check, asset=key, description=description, blocking=blocks)
-            for blocks, described in ((True, checks), (False, warns))
-            for check, description in (described or {}).items()
+            for blocks, described in zip((True, False), checks or (), strict=False)
+            for check, description in described.items()
         ],
         backfill_policy=options.pop("backfill_policy", dg.BackfillPolicy.multi_run()),
         **options,
     )
     return decorator
-
-
-def show_to_analysts(context: dg.AssetExecutionContext, store: Store, suite: Suite) -> None:
-    if BATCH_TAG not in context.run.tags:
-        store.tidy(suite.name)
-        refresh_catalogs(store)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-# Regua on workers. See docs/workers.md. Settings come from the file .env beside this one.
+# Regua on workers. See docs/guides/workers.md. Settings come from the file .env beside this one.
 name: regua
 
 x-regua: &regua

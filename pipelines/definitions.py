@@ -6,14 +6,14 @@ from pathlib import Path
 import dagster as dg
 
 from regua.assets.wiring import asset_key
-from regua.errors import InputError, needing_extra
+from regua.calls.state import redis_url
+from regua.common.errors import InputError, needing_extra
+from regua.common.values import digest
 from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
 from regua.pipelines.resources import ReguaResource
 from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
-from regua.responses.board import redis_url
 from regua.suite.model import Suite
 from regua.suite.project import ProjectFolder, identifier
-from regua.values import digest
 
 # The dataset job takes one day a run, although its first asset could take many.
 warnings.filterwarnings("ignore", ".*varying BackfillPolicies")

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import dagster as dg
 
 from regua.assets.wiring import Resources
-from regua.progress import Progress
+from regua.common.progress import Progress
 from regua.store.store import Store
 
 _REPORT_SECONDS = 15

@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from regua import clock
+from regua.app.alerts import report_failure
 from regua.assets.responses import BEGAN_TAG, VERSION_TAG
 from regua.assets.wiring import Resources, asset_key, eval_partition
-from regua.decide.notify import report_failure
+from regua.common import clock
 from regua.suite.model import Suite
 from regua.suite.project import identifier
 

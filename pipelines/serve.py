@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import dagster as dg
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 from regua.suite.project import ProjectFolder
 from regua.suite.scaffold import DAGSTER_FOLDER, workspace_of
 

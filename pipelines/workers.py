@@ -18,8 +18,8 @@ from dagster_celery.executor import CeleryExecutor, RetryMode, _submit_task
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
-from regua.candidates.llm import load_litellm
-from regua.responses.board import redis_url
+from regua.calls.llm import load_litellm
+from regua.calls.state import redis_url
 from regua.suite.project import ProjectFolder
 from regua.suite.scaffold import workspace_of
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 
-from regua import clock
-from regua.responses import caller
-from regua.sources import pages
+from regua.calls import caller
+from regua.common import clock
+from regua.kinds.sources import pages
 from tests.support.lab import Lab
 from tests.support.server import Server
 

@@ -72,7 +72,7 @@ def test_the_manuals_examples_run(lab, monkeypatch, capsys):
     lab.adopt(REPOSITORY / "datasets" / "triage")
     [cases, _] = (lab.evaluate(name)["n_cases"] for name in ("keywords", "fuzzy_keywords"))
     monkeypatch.chdir(lab.root)
-    for block in blocks("python.md", "python"):
+    for block in blocks("reference/python.md", "python") + blocks("guides/schedule.md", "python"):
         exec(block, names := {})
     assert "fixing 11 and breaking 2" in capsys.readouterr().out
     dg.Definitions.validate_loadable(names["defs"])

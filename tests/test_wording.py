@@ -1,6 +1,6 @@
 import pytest
 
-from regua.wording import span
+from regua.common.wording import span
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,6 @@ change in any release.
 """
 
 from regua.api import Project
-from regua.errors import ReguaError, ToolError
+from regua.common.errors import ReguaError, ToolError
 
 __all__ = ["Project", "ReguaError", "ToolError"]

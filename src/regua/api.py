@@ -4,7 +4,6 @@ Each method imports what it needs, since every command loads this module too.
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +37,8 @@ class Project:
         reason: str | None = None,
     ) -> "pd.DataFrame":
         """As `regua sql`. `parameters` fill the query's `?` or `$name`."""
-        from regua.progress import Progress
-        from regua.results.query import querying
+        from regua.app.query import querying
+        from regua.common.progress import Progress
 
         with querying(
             self._folder, sql, parameters, Progress(), heldout=heldout, reason=reason
@@ -58,11 +57,11 @@ class Project:
         """As `regua compare`: one row for each candidate, minus `base`."""
         import pandas as pd
 
-        from regua.decide.named import compare_named
-        from regua.store.store import Store
+        from regua.app.catalogs import open_store
+        from regua.app.compare import compare_named
 
         loaded, names = self._folder.suite(suite), [candidate, *others]
-        with closing(Store(self._folder.store_location)) as store:
+        with open_store(self._folder) as store:
             found = compare_named(store, loaded, base, names, heldout=heldout, reason=reason)
         return pd.DataFrame([one.row() for one in found])
 

@@ -1,4 +1,4 @@
-from regua.decide.prove import prove
+from regua.analysis.proofs.prove import prove
 from tests.support.judges import material, verdict
 from tests.support.needs import REPOSITORY
 

@@ -1,48 +1,56 @@
+import json
 import re
-import runpy
 
-from regua.decide.daily import refresh_comparisons
-from regua.settings import Settings
+import pytest
+
+from docs.generate import FILES, keys
 from tests.support.docs import DOCS, blocks
-from tests.support.lab import Lab, counts, day, sentence
+from tests.support.lab import Lab, counts, sentence
 from tests.support.needs import REPOSITORY
 
 
-def test_the_page_of_views_is_current(capsys):
-    runpy.run_path(str(DOCS / "views.py"))
-    assert capsys.readouterr().out == (DOCS / "views.md").read_text()
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_what_is_generated_is_current(path):
+    assert path.read_text() == FILES[path](), "run: make docs"
 
 
-def test_every_setting_is_in_the_manual():
-    words = set(re.findall(r"\w+", " ".join(page.read_text() for page in DOCS.glob("*.md"))))
-    kinds = [Settings]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    keys = {field.alias or name for kind in kinds for name, field in kind.model_fields.items()}
-    assert keys - words == set()
+def test_every_block_of_a_suite_has_a_section_in_the_reference():
+    schema = json.loads((REPOSITORY / "datasets" / "suite.schema.json").read_text())
+    assert schema["$defs"].keys() <= {block.__name__ for block in keys.TITLES}
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*)", (REPOSITORY / "README.md").read_text())
+    assert set(DOCS.rglob("*.md")) <= {REPOSITORY / path for path in linked}
+
+
+def test_every_file_that_the_architecture_names_is_there():
+    text = (DOCS / "architecture.md").read_text()
+    for path, name in re.findall(r"`(\w+/[\w/]*\.py):?(\w*)`", text):
+        assert name in (REPOSITORY / "src" / "regua" / path).read_text(), path
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
-    for page in [REPOSITORY / "README.md", *DOCS.glob("*.md")]:
+    for page in [REPOSITORY / "README.md", *DOCS.rglob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (path or page.name)
             assert target.exists(), f"{page.name}: {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [h.replace(" ", "-") for h in headings], f"{page.name}: {anchor}"
+                assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings], (
+                    f"{page.name}: {anchor}"
+                )
 
 
 def test_every_recipe_of_the_cookbook_finds_rows(lab):
     lab.adopt(REPOSITORY / "datasets" / "triage")
-    for name in ("keywords", "fuzzy_keywords"):
-        lab.evaluate(name)
-    refresh_comparisons(lab.store, lab.suite, day())
-    assert [query for query in blocks("sql.md", "sql") if not lab.sql(query)] == []
+    lab.regua("run", "--candidate", "keywords", "--candidate", "fuzzy_keywords")
+    assert [query for query in blocks("guides/sql.md", "sql") if not lab.sql(query)] == []
 
 
 def test_the_three_new_kinds_work_together(lab, monkeypatch):
     kinds = {}
-    for block in blocks("architecture.md", "python"):
+    for block in blocks("extending.md", "python"):
         exec(block, kinds)
     for number in range(3):
         lab.write(f"notes/{number}.txt", sentence(number))

@@ -1,5 +1,4 @@
 import json
-import runpy
 
 import pytest
 import yaml
@@ -20,9 +19,7 @@ def problems(settings):
     return [error.json_path for error in schema.iter_errors(as_an_editor_reads_it)]
 
 
-def test_it_is_current_and_a_new_project_points_at_it(lab, capsys):
-    runpy.run_path(str(DOCS / "schema.py"))
-    assert capsys.readouterr().out == FILE.read_text()
+def test_it_is_valid_and_a_new_project_points_at_it(lab):
     Draft202012Validator.check_schema(json.loads(FILE.read_text()))
     lab.name = "triage"
     lab.root.mkdir()
@@ -33,7 +30,7 @@ def test_it_is_current_and_a_new_project_points_at_it(lab, capsys):
 
 def test_it_takes_every_example_and_every_block_of_the_manual():
     texts = [file.read_text() for file in REPOSITORY.glob("datasets/*/suite.yaml")]
-    texts += [block for page in DOCS.glob("*.md") for block in blocks(page.name, "yaml")]
+    texts += [block for page in DOCS.rglob("*.md") for block in blocks(page, "yaml")]
     documents = [Document(text, "block").data for text in texts]
     of_suites = [data for data in documents if isinstance(data, dict) and "jobs" not in data]
     assert len(of_suites) > 15

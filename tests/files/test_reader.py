@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 from regua.files.rows import MAX_CELL_CHARS, MAX_NESTING
 
 ROWS = [("cobrança, dupla", "007"), ("olá; tudo bem?", "N/A"), ('say "no"\nplease', "1.10")]
@@ -76,12 +76,20 @@ def test_labels_stay_text(lab):
 @pytest.mark.parametrize(
     ("name", "content", "reject"),
     [
-        ("a.csv", "input,expected\nhi, there,hello\n", "a.csv:2 3 fields against 2 in the header"),
-        ("a.jsonl", '{"input": "hi"}\n{"input": "cut sh', "a.jsonl:2 not JSON"),
-        ("a.jsonl", [{"input": "x" * (MAX_CELL_CHARS + 1)}], "a.jsonl:1 input is over"),
         (
             "a.csv",
-            f"input,context\nhi,{'[' * 65}{']' * 65}",
+            "input,expected\nhi, there,hello\na,b",
+            "a.csv:2 3 fields against 2 in the header",
+        ),
+        ("a.jsonl", '{"input": "hi"}\n{"input": "cut sh', "a.jsonl:2 not JSON"),
+        (
+            "a.jsonl",
+            [{"input": "x" * (MAX_CELL_CHARS + 1)}, {"input": "a"}],
+            "a.jsonl:1 input is over",
+        ),
+        (
+            "a.csv",
+            f"input,context\nhi,{'[' * 65}{']' * 65}\na,b",
             f"context is nested over {MAX_NESTING}",
         ),
         ("a.jsonl", '{"input": "hi"}\n' + "[" * 100_000, "a.jsonl:2 JSON is nested over"),

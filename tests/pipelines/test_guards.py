@@ -6,14 +6,14 @@ import pyarrow as pa
 import pytest
 
 from regua.assets.wiring import eval_partition
-from regua.checks.base import Check
-from regua.feedback import pull
+from regua.evaluation.scores import grade
+from regua.ingest.feedback import pull
+from regua.ingest.versions import publish
+from regua.kinds.checks.base import Check
 from regua.pipelines.definitions import definitions
-from regua.scores import grade
 from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS
 from regua.store.tables.feedback import FEEDBACK, FEEDBACK_TEXT
 from regua.store.tables.runs import RESULTS, SCORES, TRIALS
-from regua.versions import publish
 from tests.support.lab import EQUALS, day, numbered
 
 

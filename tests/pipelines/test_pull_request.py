@@ -47,7 +47,7 @@ def pull_request(team, name):
 
 
 def documented_command():
-    job = blocks("gate.md", "yaml")[-1]
+    job = blocks("guides/pull-requests.md", "yaml")[-1]
     steps = yaml.safe_load(job)["jobs"]["gate"]["steps"]
     return next(step["run"] for step in steps if step.get("run", "").startswith("regua"))
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regua.cases.near import words_of
-from tests.cases.trigrams import trigrams
+from regua.ingest.cases.near import words_of
+from tests.ingest.cases.trigrams import trigrams
 from tests.support.needs import reference
 
 

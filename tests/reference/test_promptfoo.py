@@ -15,9 +15,11 @@ UNSUPPORTED = [
     "bleu",
     "javascript",
 ]
-# By output and assertions: what we give instead, as docs/promptfoo.md lists.
+# By output and assertions: what we give instead, as docs/reference/promptfoo.md lists.
 DIFFERENCES = [
     ("a", [], "skipped"),
+    ("", [{"type": "equals", "value": ""}], "fail"),
+    ("", [{"type": "equals", "value": "{{missing}}"}], "fail"),
     ("{a: 1}", [{"type": "contains-json"}], "fail"),
     ('cut {"a": 1', [{"type": "contains-json"}], "fail"),
     ("nope", [{"type": "not-equals", "value": {"a": 1}}], "fail"),

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from regua.common.errors import InputError
 from tests.support.needs import reference
 
 # The start of what the user said, the start of the reply, and the tools that were called.
@@ -62,5 +63,5 @@ def test_each_sample_gives_its_one_conversation(lab, pattern):
 
 def test_a_trace_with_no_conversation_gives_no_row(lab):
     source = {"file": str(reference("traces") / "otlp-spec/trace.json"), "format": "otel"}
-    pulled = lab.configure(sources=[source]).pull()
-    assert (pulled.kept, pulled.filtered, pulled.rejects) == (0, 1, 0)
+    with pytest.raises(InputError, match=r"1 read, 1 left out .* no conversation, 0 rejected"):
+        lab.configure(sources=[source]).pull()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from regua import clock
+from regua.common import clock
 from regua.store.catalog import open_views
 from regua.store.records import FORMAT
 from tests.support.tables import in_order, read_views

@@ -18,5 +18,5 @@ def test_a_run_of_an_older_revision_is_regraded_before_it_is_compared(lab, then)
     new = lab.evaluate("agent")
     assert (new["calls"], new["grading_revision"]) == (0, 2)
     compared = lab.regua("compare", lab.name, old, "agent", "--json").json
-    assert compared["diff"] == 0 and compared["baseline_run_id"].startswith(f"{old}+")
+    assert compared["diff"] == 0 and compared["base_run_id"].startswith(f"{old}+")
     assert lab.column("SELECT sum(calls) FROM spend") == spent

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from regua.common.who import visitor
+from regua.ingest.versions.build import build_dataset
 from regua.review import record
 from regua.review.items import load_items
 from regua.review.opinions import read_opinions
 from regua.review.queue import read_queue
-from regua.versions.build import build_dataset
-from regua.who import visitor
 from tests.support.lab import Lab, day
 
 DISPUTED, UNLABELLED = "its reviewers disagree", "it has no expected"
@@ -39,7 +39,9 @@ def review(lab, item, verdict, by="ana", store=None, **texts):
     store, suite = store or lab.store, lab.suite
     with signed(by):
         modes = read_opinions(store, suite).modes
-        row = record.review_of(suite, item, record.Said(verdict, **texts), uuid.uuid4().hex, modes)
+        row = record.review_of(
+            suite, item, record.ReviewInput(verdict, **texts), uuid.uuid4().hex, modes
+        )
         record.record(store, suite, [row])
     return row["review_id"]
 

@@ -2,16 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from regua.checks.base import Trial
-from regua.errors import InputError
-from regua.privacy.person import Person
-from regua.privacy.purge import purge
+from regua.common.errors import InputError
+from regua.ingest.privacy.person import Person
+from regua.ingest.privacy.purge import purge
+from regua.kinds.checks.base import Trial
 from regua.review import record
 from regua.review.opinions import read_opinions
+from regua.review.verdicts import HumanVerdict, human_verdicts
 from regua.store.store import Store
 from regua.store.tables.datasets import LABELS, RETIREMENTS
 from regua.store.tables.review import REVIEWS
-from regua.versions.verdicts import HumanVerdict, human_verdicts
 from tests.review.steps import built_once, complaint, queued, review, stored, undo
 from tests.support.lab import EQUALS, numbered, sentence
 

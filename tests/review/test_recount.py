@@ -11,7 +11,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from regua.cases import decisions
+from regua.ingest.cases import decisions
 from regua.review import record
 from regua.review.items import ANY_LOGGED, Pick, load_items
 from regua.review.workbook import import_reviews
@@ -40,7 +40,7 @@ class Act:
     row: str | None = None
     """The workbook that it came from."""
     review_id: str | None = None
-    said: record.Said | None = None
+    said: record.ReviewInput | None = None
 
 
 def majority(opinions):
@@ -134,7 +134,7 @@ class Team(RuleBasedStateMachine):
             verdict = random.choice(["pass", "fail"] * 4 + ["skip"])
             texts = random.choice(["", "", "x", "y"]), random.choice(["", "curt", "rude"])
             kind = verdict if item.has_answer else {"pass": "keep", "fail": "drop"}.get(verdict)
-            said = record.Said(verdict, *(texts if kind in ("pass", "fail", "keep") else ()))
+            said = record.ReviewInput(verdict, *(texts if kind in ("pass", "fail", "keep") else ()))
             # A case's first review may not leave it unlabelled.
             if item.label or item.is_reviewed or said.expected or verdict != "fail":
                 given[item] = kind or "skip", said

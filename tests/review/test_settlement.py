@@ -4,11 +4,11 @@ import csv
 
 import pytest
 
-from regua.judging.labels import gather_labels
+from regua.ingest.versions.build import build_dataset
 from regua.review.items import ANY_LOGGED, Pick, load_items
+from regua.review.labels import gather_labels
 from regua.review.opinions import read_opinions
 from regua.review.workbook import import_reviews
-from regua.versions.build import build_dataset
 from tests.review.steps import (
     DISPUTED,
     UNLABELLED,
@@ -134,3 +134,11 @@ def test_the_command_says_when_a_label_does_not_count(lab, built, monkeypatch):
         monkeypatch.setenv("REGUA_USER", name)
         said.append(lab.regua("dataset", "label", "demo", case_id, "--expected", name).text)
     assert ["reviewers disagree" in text for text in said] == [False, True]
+
+
+def test_json_labels_that_differ_only_in_spacing_agree(lab, monkeypatch):
+    [case] = lab.configure(numbered(1, expected=["NYC"])).cases().values()
+    for name, label in (("ana", '["NYC","Big Apple"]'), ("bob", '["NYC", "Big Apple"]')):
+        monkeypatch.setenv("REGUA_USER", name)
+        lab.regua("dataset", "label", "demo", case["case_id"], "--expected", label)
+    assert [case["expected"] for case in lab.cases().values()] == [label]

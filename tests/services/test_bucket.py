@@ -16,15 +16,15 @@ import pyarrow.parquet as pq
 import pytest
 from s3fs import S3FileSystem
 
-from regua.errors import ReguaError
-from regua.privacy.person import Person
-from regua.privacy.purge import purge
+from regua.common.errors import ReguaError
+from regua.ingest.privacy.person import Person
+from regua.ingest.privacy.purge import purge
+from regua.ingest.versions.publish import publish_dataset
 from regua.store import bucket as buckets
 from regua.store import lease, packs
 from regua.store.schema import SUITE, Column, Table
 from regua.store.store import Store
 from regua.store.tables.runs import SCORES
-from regua.versions.publish import publish_dataset
 from tests.support.docs import blocks
 from tests.support.git import git
 from tests.support.lab import EQUALS, Lab, day, number_of, numbered
@@ -108,7 +108,7 @@ def test_two_builders_that_want_opposite_sides_cannot_both_win(lab, bucket):
             return []
 
         store = Store(bucket)
-        publish_dataset(store, suite, day(), lambda _: None, lab.notes, while_giving_sides)
+        publish_dataset(store, suite, day(), lambda *_: None, lab.notes, while_giving_sides)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(build, suites))
@@ -196,7 +196,7 @@ def test_an_analyst_who_may_only_read_gets_in_both_documented_ways(lab, server, 
     with Lab(elsewhere).start("sql", query, "--json", **options) as process:
         assert json.load(process.stdout) == [{"n": wanted}]
 
-    [code] = blocks("workers.md", "python")
+    [code] = blocks("guides/workers.md", "python")
     code = code.replace("s3://acme-evals/regua", bucket) + f"print(db.sql('{query}').fetchall())"
     done = subprocess.run([sys.executable, "-c", code], cwd=elsewhere, text=True, **options)
     assert done.stdout.endswith(f"[({wanted},)]\n")

@@ -1,7 +1,7 @@
 import psycopg
 import pytest
 
-from regua.errors import InputError, ReguaError
+from regua.common.errors import InputError, ReguaError
 from tests.support.lab import day
 from tests.support.needs import free_port
 

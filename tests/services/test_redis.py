@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from regua.responses import collect
-from regua.responses.collect import complete_run
+from regua.evaluation.responses import collect
+from regua.evaluation.responses.collect import complete_run
 from tests.support.lab import EQUALS, Lab, counts, numbered
 from tests.support.needs import free_port
 from tests.support.server import Reply

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regua.privacy.person import Person
-from regua.privacy.purge import purge
+from regua.ingest.privacy.person import Person
+from regua.ingest.privacy.purge import purge
 from regua.store import log, packs
 from regua.store.catalog import open_views
 from regua.store.schema import SUITE, Column, Table
@@ -18,7 +18,7 @@ from regua.store.verify import verify
 from tests.support.lab import EQUALS, day, numbered
 from tests.support.tables import read_views
 
-COUNTS = Table("counts", (SUITE, Column("n", "BIGINT")))
+COUNTS = Table("counts", (SUITE, Column("n", "BIGINT")), keys={"name": int})
 
 
 @pytest.fixture(autouse=True)
@@ -48,13 +48,13 @@ WRITES = st.tuples(st.integers(0, 5), st.lists(st.integers(0, 99), max_size=3), 
 
 
 @settings(max_examples=15)
-@given(st.lists(WRITES | st.sampled_from(["tidy", "scrub"]), min_size=8, max_size=20))
+@given(st.lists(WRITES | st.sampled_from(["compact", "scrub"]), min_size=8, max_size=20))
 def test_each_file_keeps_its_own_rows_whatever_is_packed_or_replaced(steps):
     with tempfile.TemporaryDirectory() as folder:
         store, wanted = Store(folder), {}
-        for step in [*steps, "tidy"]:
-            if step == "tidy":
-                store.tidy("s", [COUNTS])
+        for step in [*steps, "compact"]:
+            if step == "compact":
+                store.compact("s", [COUNTS])
             elif step == "scrub":
                 store.scrub("s", COUNTS)
             else:
@@ -74,7 +74,7 @@ def test_packing_beside_writers_loses_no_row_and_brings_none_back(tmp_path):
         store = Store(tmp_path)
         for n in range(6):
             put(store, name, [10 * name + n])
-            store.tidy("s", [COUNTS])
+            store.compact("s", [COUNTS])
 
     with ThreadPoolExecutor(5) as pool:
         list(pool.map(work, range(5)))
@@ -85,7 +85,7 @@ def test_a_store_reads_the_same_without_its_checkpoint(tmp_path):
     store = Store(tmp_path)
     for n in range(9):
         put(store, n % 4, [n])
-        store.tidy("s", [COUNTS])
+        store.compact("s", [COUNTS])
     [checkpoint] = tmp_path.glob("log/*.checkpoint.json")
     with_it = Store(tmp_path).select(COUNTS).files
     checkpoint.unlink()
@@ -107,7 +107,7 @@ def test_views_are_the_same_after_packing_and_a_purge_reaches_into_packs(lab):
             return read_views(database)
 
     before = views()
-    lab.store.tidy(lab.name)
+    lab.store.compact(lab.name)
     assert len(lab.store.select(SCORES).blobs) == 1
     assert views() == before
 

@@ -7,7 +7,7 @@ from regua.store import packs
 from regua.store.schema import SUITE, Column, Table
 from regua.store.store import Store
 
-NUMBERS = Table("numbers", (SUITE, Column("n", "BIGINT")))
+NUMBERS = Table("numbers", (SUITE, Column("n", "BIGINT")), keys={"file": int})
 FILES = range(packs.FILES_A_PACK)
 
 
@@ -21,7 +21,7 @@ def test_any_choice_of_a_packs_files_reads_as_their_rows(tmp_path):
     with store.transaction() as transaction:
         for file in FILES:
             transaction.write(NUMBERS, "demo", [{"n": n} for n in numbers_of(file)], file=file)
-    store.tidy("demo", [NUMBERS])
+    store.compact("demo", [NUMBERS])
     assert len(store.select(NUMBERS).blobs) == 1
 
     @settings(deadline=None)

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from regua.errors import ReguaError
+from regua.common.errors import ReguaError
 from regua.store.schema import SUITE, Column, Table
 from regua.store.store import Store
+from regua.store.tables.runs import SCORES
 
 COUNTS = Table("counts", (SUITE, Column("n", "BIGINT")))
 
@@ -62,10 +63,10 @@ def test_old_files_read_as_null_in_a_column_added_later(tmp_path):
 def test_superseded_files_are_kept_for_a_while(tmp_path, days_ago):
     store = Store(tmp_path)
     old, new = put(store, 1), put(store, 2)
-    store.tidy("s")
+    store.compact("s")
     assert next(old.rows())["n"] == 1
     days_ago(-8)
-    store.tidy("s")
+    store.compact("s")
     assert list(tmp_path.rglob("*.parquet")) == [tmp_path / new.files[0].path]
 
 
@@ -87,3 +88,20 @@ def test_a_lost_file_is_named_in_one_line(tmp_path):
     (tmp_path / file.path).unlink()
     with pytest.raises(OSError, match=f"^.*{file.path}.*$"), store.sql(c=store.select(COUNTS)):
         pass
+
+
+@pytest.mark.parametrize(
+    ("row", "keys", "error"),
+    [
+        ({"scroe": 1.0}, {}, KeyError),
+        ({"score": 1.0}, {"runid": "r_1"}, KeyError),
+        ({"score": 1.0}, {"run_id": 1}, TypeError),
+    ],
+)
+def test_an_undeclared_column_or_key_raises_and_nothing_is_stored(tmp_path, row, keys, error):
+    store = Store(tmp_path)
+    with pytest.raises(error), store.transaction() as transaction:
+        transaction.write(SCORES, "demo", [row], **keys)
+    assert not store.select(SCORES)
+    with pytest.raises(KeyError, match="runid"):
+        store.select(SCORES, runid="r_1")

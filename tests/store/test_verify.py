@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from regua.errors import ReguaError
+from regua.common.errors import ReguaError
 from regua.store.folder import Folder
 from regua.store.store import Store
 from regua.store.tables.datasets import LABELS

@@ -1,6 +1,6 @@
 import pytest
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 from regua.suite.borrowing import with_model
 from tests.support.lab import EQUALS, numbered
 

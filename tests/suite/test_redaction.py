@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 from regua.suite.redaction import Redaction
 from tests.support.lab import EQUALS, counts
 

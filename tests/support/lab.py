@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import textwrap
-import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -13,20 +12,18 @@ from functools import lru_cache
 import pyarrow.parquet as pq
 import yaml
 
-from regua import clock
+from regua.app.build import build_version
+from regua.app.evaluate import evaluate
+from regua.app.pull import pull_feedback
 from regua.cli.app import run_command
-from regua.feedback.pull import pull, window_for
-from regua.progress import Progress
-from regua.responses.collect import begin_run, complete_run
-from regua.responses.paraphrases import paraphrase_finder
-from regua.responses.runs import Launch
-from regua.results.finish import finish_run
-from regua.scores.grade import grade_run
+from regua.common import clock
+from regua.common.guard import Guard
+from regua.common.progress import Progress
+from regua.common.values import digest
+from regua.evaluation.request import RunRequest
 from regua.store.catalog import open_views
 from regua.store.store import Store
 from regua.suite.project import ProjectFolder
-from regua.values import digest
-from regua.versions.publish import publish_dataset
 from tests.support.needs import reference
 
 _store_at = lru_cache(2)(Store)
@@ -75,7 +72,7 @@ class Notes(Progress):
 
 
 class Lab:
-    """`regua` and `start` run the command. The other steps call the core, which is quicker."""
+    """`regua` and `start` run the command. The other steps call its use cases, without Dagster."""
 
     def __init__(self, root, capsys=None, name="demo"):
         self.root, self.name, self._capsys = root, name, capsys
@@ -142,31 +139,23 @@ class Lab:
         return subprocess.Popen(command, cwd=self.root, text=True, **options)
 
     def pull(self, first=None, last=None):
-        suite = self.suite
-        window = window_for(suite, first or day(), last or day())
-        return pull(self.store, suite, window, lambda _: None, self.notes)
+        first, last = first or day(), last or day()
+        return pull_feedback(self.store, self.suite, first, last, Guard(), self.notes).pull
 
     def build(self, on=None):
         self.pull(on, on)
-        store, suite = self.store, self.suite
-        alike = paraphrase_finder(store, suite, self.notes)
-        return publish_dataset(store, suite, on or day(), lambda _: None, self.notes, alike)
+        return build_version(self.store, self.suite, on or day(), Guard(), self.notes)
 
     def cases(self, on=None):
         """Builds the day's dataset, and gives its cases by input."""
         return {case["input"]: case for case in self.build(on).cases.to_pylist()}
 
-    def evaluate(self, candidate=None, on=None, **launch):
+    def evaluate(self, candidate=None, on=None, **options):
         """Builds the dataset, and returns one candidate's row of `results`."""
         self.build(on)
-        store, suite = self.store, self.suite
-        launch = Launch(uuid.uuid4().hex, clock.now(), **launch)
+        suite, on = self.suite, on or day()
         name = candidate or next(iter(suite.candidates))
-        run = begin_run(store, suite, on or day(), name, launch, self.notes)
-        complete_run(store, suite, run, self.notes)
-        return finish_run(
-            store, grade_run(store, suite, run, launch.id, lambda _: None, self.notes).run
-        )
+        return evaluate(self.store, suite, on, name, RunRequest(on, on, **options), self.notes)
 
     def record(self, **answers):
         """Makes each a recorded candidate. Its nth letter is its answer to case n: y or n, or -

@@ -2,21 +2,18 @@
 
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from regua import clock
-from regua.responses.collect import ask_shard, begin_run, shards_of
-from regua.responses.runs import Launch
+from regua.app.evaluate import ask_shard, begin_run, shards_of
+from regua.evaluation.request import RunRequest
 from regua.store.store import Store
 from tests.support.lab import day
 
 
 def begin(lab, candidate="app"):
     lab.build()
-    launch = Launch(uuid.uuid4().hex, clock.now())
-    return begin_run(lab.store, lab.suite, day(), candidate, launch, lab.notes)
+    return begin_run(lab.store, lab.suite, day(), candidate, RunRequest(day(), day()), lab.notes)
 
 
 def ask_side_by_side(lab, run, workers=4):

@@ -4,10 +4,11 @@ import threading
 
 import pytest
 
-from regua.decide import experiments
-from regua.decide.daily import refresh_comparisons
-from regua.web import overview, paging, reading
-from regua.web.comparison import text_difference
+from regua.analysis import experiments
+from regua.analysis.daily import refresh_comparisons
+from regua.app.browse import overview, paging
+from regua.app.browse.comparison import text_difference
+from regua.web import reading
 from regua.web.report import render_report
 from tests.support.lab import Lab, day, number_of, numbered, sentence
 from tests.web.shop import MARKUP, client_of, stock, words
@@ -21,7 +22,7 @@ def shop(tmp_path_factory):
     lab = stock(Lab(tmp_path_factory.mktemp("shop")))
     lab.evaluate("old", day(1))
     lab.runs = {name: lab.evaluate(name) for name in ("old", "new")}
-    lab.runs["held"] = lab.evaluate("old", split="heldout")
+    lab.runs["held"] = lab.evaluate("old", heldout=True)
     refresh_comparisons(lab.store, lab.suite, day())
     experiments.register(lab.store, lab.suite, "bolder", MARKUP, "old", "new")
     cases = lab.sql("SELECT input, case_id FROM latest_cases", heldout=True)

@@ -56,7 +56,7 @@ def test_held_out_labelling_is_logged_budgeted_and_shows_no_answer(lab, client):
     assert "SECRET" not in lab.stored_text(heldout=False)
 
     client.post(HELDOUT, data={"action": "end"})
-    assert "sitting has ended" in client.post(HELDOUT, data=form).text
+    assert "labelling session has ended" in client.post(HELDOUT, data=form).text
     assert "give a reason" in client.post(HELDOUT, data={"action": "begin"}).text
     client.post(HELDOUT, data={"action": "begin", "reason": "backlog"})
     assert stored(lab, HELDOUT_LOG, "reason") == [None, "backlog"]

@@ -32,8 +32,8 @@ from regua.cli import (
 )
 from regua.cli.options import ProjectOption
 from regua.cli.output import warn
-from regua.errors import Exit, ReguaError
-from regua.secrets import Scrubber
+from regua.common.errors import Exit, ReguaError
+from regua.common.secrets import Scrubber
 
 _INTERRUPTED = 130
 

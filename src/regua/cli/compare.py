@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regua.cli.naming import side_name, slice_names
+from regua.cli.naming import slice_names, split_name
 from regua.cli.options import (
     HeldoutFlag,
     JsonFlag,
@@ -16,12 +16,21 @@ from regua.cli.options import (
     parse_share,
 )
 from regua.cli.output import print_json, print_table, say
-from regua.errors import Exit, InputError
-from regua.wording import amount, count, dollars, p_text, percent, points, points_span, shorten
+from regua.common.errors import Exit
+from regua.common.wording import (
+    amount,
+    count,
+    dollars,
+    p_text,
+    percent,
+    points,
+    points_span,
+    shorten,
+)
 
 if TYPE_CHECKING:
-    from regua.decide.compare import Comparison
-    from regua.decide.difference import Difference
+    from regua.analysis.compare import Comparison
+    from regua.analysis.difference import Difference
     from regua.suite.model import Suite
 
 RUN_HELP = "A candidate, CANDIDATE@DAY, CANDIDATE@VERSION or a run id."
@@ -39,7 +48,7 @@ def compare(
     project: ProjectOption = None,
 ) -> None:
     """CANDIDATE minus BASE, paired on the same cases."""
-    from regua.decide.named import compare_named
+    from regua.app.compare import compare_named
 
     store, loaded = open_suite(context, project, suite)
     found = compare_named(store, loaded, base, candidates, heldout=heldout, reason=reason)
@@ -58,7 +67,7 @@ def _print_comparison(
 ) -> None:
     (base, name), whole = one.names, one.whole
     versions = " → ".join(dict.fromkeys([one.base.dataset_version, one.run.dataset_version]))
-    cases = f"{whole.origin} {side_name(one.run.split)} cases"
+    cases = f"{whole.origin} {split_name(one.run.split)} cases"
     say(f"\n{name} against {base} · {versions} · {cases}", "bold")
     if one.left_out:
         say(f"Left out {count(one.left_out, 'case')} that the two versions do not share unchanged.")
@@ -121,16 +130,15 @@ def power(
     project: ProjectOption = None,
 ) -> None:
     """Say how many cases a difference needs, and what a suite can detect today."""
-    from regua.decide.power import measure, work_out
+    from regua.app.power import size_needed
 
-    if not 0.5 <= (chance := parse_share(power, "--power")) < 1:
-        raise InputError("--power must be at least 50%, and below 100%.")
-    found = work_out(
+    chance = parse_share(power, "--power")
+    found = size_needed(
         parse_share(diff, "--diff"),
         None if rate is None else parse_share(rate, "--rate"),
         None if flips is None else parse_share(flips, "--flips"),
         chance,
-        measure(*open_suite(context, project, suite)) if suite else None,
+        open_suite(context, project, suite) if suite else None,
     )
     if as_json:
         print_json(asdict(found))

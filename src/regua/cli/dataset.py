@@ -13,12 +13,12 @@ from regua.cli.options import (
     ProjectOption,
     ReasonOption,
     SuiteArgument,
-    open_project,
+    open_store,
     open_suite,
 )
 from regua.cli.output import TerminalProgress, print_json, print_table, say, warn
-from regua.errors import InputError
-from regua.wording import count, shorten
+from regua.common.errors import InputError
+from regua.common.wording import count, shorten
 
 app = typer.Typer(
     name="dataset", help="List, compare and export dataset versions; label, retire and purge cases."
@@ -36,11 +36,10 @@ def list_versions(
     project: ProjectOption = None,
 ) -> None:
     """List the versions, and the days that use each."""
-    from regua.store.store import Store
-    from regua.versions.published import list_versions
+    from regua.app.datasets import list_versions
 
-    opened = open_project(context, project)
-    versions = list_versions(Store(opened.store_location), suite and opened.suite(suite).name)
+    opened, store = open_store(context, project)
+    versions = list_versions(store, suite and opened.suite(suite).name)
     if as_json:
         print_json(versions)
     elif not versions:
@@ -76,21 +75,15 @@ def diff(
     project: ProjectOption = None,
 ) -> None:
     """Show the cases that were added, retired or relabelled between two versions."""
-    from regua.versions.diff import diff_versions
-    from regua.versions.looks import log_look
-    from regua.versions.published import parent_version, resolve_version
+    from regua.app import datasets
 
     store, loaded = open_suite(context, project, suite)
-    new = resolve_version(store, suite, new)
-    old = resolve_version(store, suite, old) if old else parent_version(store, suite, new)
-    if heldout:
-        log_look(store, loaded, "diff", f"{old} to {new}", reason)
-    changes = diff_versions(store, suite, old, new, heldout=heldout)
+    changes = datasets.diff(store, loaded, old, new, heldout=heldout, reason=reason)
     if as_json:
         print_json(vars(changes) | changes.counts())
         return
     totals = ", ".join(f"{number:,} {change}" for change, number in changes.counts().items())
-    say(f"{old} → {new}, {changes.split}: {totals}", "bold")
+    say(f"{changes.old} → {changes.new}, {changes.split}: {totals}", "bold")
     # Additions are the commonest change and the least surprising, so they come last.
     cases = sorted(changes.cases, key=lambda case: case["change"] == "added")
     if cases:
@@ -124,26 +117,22 @@ def export(
     project: ProjectOption = None,
 ) -> None:
     """Write a version's dev cases as a file that a source can read."""
-    from regua.versions.export import FORMATS, export_cases
-    from regua.versions.looks import log_look
-    from regua.versions.published import StoredCases, resolve_version
+    from regua.app import datasets
 
     store, loaded = open_suite(context, project, suite)
-    format = (format or (output.suffix[1:] if output else "jsonl")).lower()
-    if format not in FORMATS:
-        raise InputError(f'Cannot write "{format}". Set --format to one of: {", ".join(FORMATS)}.')
-    version = resolve_version(store, suite, dataset_version)
-    if heldout:
-        log_look(store, loaded, "export", version, reason)
-    cases = StoredCases(store, loaded, version, "heldout" if heldout else "dev")
-    if output is None:
-        export_cases(cases, format, sys.stdout.buffer)
-        return
-    if not output.parent.is_dir():
+    if output and not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}.")
-    with output.open("wb") as stream:
-        export_cases(cases, format, stream)
-    warn(f"Wrote {count(len(cases.arrow()), 'case')} of {version} to {output}.", "dim")
+    version, n_cases = datasets.export(
+        store,
+        loaded,
+        dataset_version,
+        (format or (output.suffix[1:] if output else "jsonl")).lower(),
+        lambda: output.open("wb") if output else nullcontext(sys.stdout.buffer),
+        heldout=heldout,
+        reason=reason,
+    )
+    if output:
+        warn(f"Wrote {count(n_cases, 'case')} of {version} to {output}.", "dim")
 
 
 @app.command()
@@ -156,10 +145,10 @@ def label(
     project: ProjectOption = None,
 ) -> None:
     """Give your label for a case. What reviewers settle on wins over its sources' labels."""
-    from regua.cases import decisions
+    from regua.app import datasets
 
     store, loaded = open_suite(context, project, suite)
-    if obstacle := decisions.label(store, loaded, case_id, expected, failure_mode):
+    if obstacle := datasets.label(store, loaded, case_id, expected, failure_mode):
         say(f"Recorded your label for {case_id}, but {obstacle}.")
         return
     say(f"Labelled {case_id}. The next version has it: regua run {suite}")
@@ -175,9 +164,9 @@ def retire(
     project: ProjectOption = None,
 ) -> None:
     """Leave cases out of future versions. Published versions keep them."""
-    from regua.cases import decisions
+    from regua.app import datasets
 
-    decisions.retire(*open_suite(context, project, suite), case_ids, reason, undo=undo)
+    datasets.retire(*open_suite(context, project, suite), case_ids, reason, undo=undo)
     done = "Brought back" if undo else "Retired"
     say(f"{done} {count(len(set(case_ids)), 'case')}, from the next version on: regua run {suite}")
 
@@ -200,15 +189,11 @@ def purge(
     project: ProjectOption = None,
 ) -> None:
     """Erase one person's text from every file, old versions too. It cannot be undone."""
-    from regua.privacy.person import Person
-    from regua.privacy.purge import purge
+    from regua.app.purge import Person, purge_person
 
     store, loaded = open_suite(context, project, suite)
     person = Person(users or [], ids or [], cases or [], containing or [])
-    with store.rehearsal(loaded.name) if dry_run else nullcontext(store) as target:
-        purged = purge(target, loaded, person, reason, TerminalProgress())
-    if not purged.by_table:
-        raise InputError(f"Nothing in {suite} matches, so nothing was erased.")
+    purged = purge_person(store, loaded, person, reason, TerminalProgress(), dry_run=dry_run)
     if as_json:
         print_json(vars(purged))
         return

@@ -1,19 +1,17 @@
 """regua dataset draft and regua dataset paraphrase."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
 from regua.cli.output import TerminalProgress, print_json, print_table, say
-from regua.errors import Exit
-from regua.values import as_text
-from regua.wording import count, shorten
+from regua.common.errors import Exit
+from regua.common.values import as_text
+from regua.common.wording import count, shorten
 
 if TYPE_CHECKING:
-    from regua.judging.drafts import Drafted
+    from regua.review.drafts import Drafted
 
 ModelOption = Annotated[
     str | None, typer.Option(help="A LiteLLM model, or a model candidate or judge check to borrow.")
@@ -31,9 +29,11 @@ def draft(
     project: ProjectOption = None,
 ) -> None:
     """Have a model draft synthetic cases for a failure mode. They wait for review."""
-    from regua.judging.drafts import draft_cases
+    from regua.app import drafts
 
-    _write(context, project, suite, model, as_json, draft_cases, failure_mode, number)
+    store, loaded = open_suite(context, project, suite)
+    drafted = drafts.draft(store, loaded, model, failure_mode, number, TerminalProgress())
+    _show(suite, drafted, as_json)
 
 
 def paraphrase(
@@ -45,28 +45,15 @@ def paraphrase(
     project: ProjectOption = None,
 ) -> None:
     """Have a model reword dev cases, to see if a candidate only knows their wording."""
-    from regua.judging.drafts import paraphrase_cases
-
-    _write(context, project, suite, model, as_json, paraphrase_cases, number)
-
-
-def _write(
-    context: typer.Context,
-    project: Path | None,
-    suite: str,
-    model: str | None,
-    as_json: bool,
-    write: Callable[..., "Drafted"],
-    *settings: object,
-) -> None:
-    from regua.responses.preflight import prepare_helper
-    from regua.sources.file import DRAFTS_FILE
-    from regua.suite.borrowing import helper_named
+    from regua.app import drafts
 
     store, loaded = open_suite(context, project, suite)
-    writer = helper_named(loaded, model, "--model")
-    prepare_helper(loaded, "The model", writer, [])
-    drafted = write(store, loaded, writer, *settings, TerminalProgress())
+    _show(suite, drafts.paraphrase(store, loaded, model, number, TerminalProgress()), as_json)
+
+
+def _show(suite: str, drafted: "Drafted", as_json: bool) -> None:
+    from regua.kinds.sources.file import DRAFTS_FILE
+
     if as_json:
         print_json(vars(drafted))
     else:

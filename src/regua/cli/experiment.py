@@ -10,12 +10,12 @@ from regua.cli.options import (
     ProjectOption,
     ReasonOption,
     SuiteArgument,
-    open_project,
+    open_store,
     open_suite,
 )
-from regua.cli.output import TerminalProgress, print_json, print_table, say, warn
-from regua.errors import Exit, InputError
-from regua.wording import amount, count, dollars, p_text, points, points_span, shorten
+from regua.cli.output import TerminalProgress, print_json, print_table, say
+from regua.common.errors import Exit
+from regua.common.wording import amount, count, dollars, p_text, points, points_span, shorten
 
 app = typer.Typer(
     name="experiment", help="Keep a ledger of what was tried, what it gave, and what was decided."
@@ -36,14 +36,10 @@ def add(
     project: ProjectOption = None,
 ) -> None:
     """Register a hypothesis, before it is measured."""
-    from regua.decide.experiments import killed_before, register
+    from regua.app.experiments import add
 
     store, loaded = open_suite(context, project, suite)
-    if not (baseline := baseline or loaded.baseline):
-        raise InputError(f"{suite} has no baseline. Name one with --baseline.")
-    for line in killed_before(store, loaded, candidate):
-        warn(line)
-    _show(register(store, loaded, name, hypothesis, baseline, candidate), as_json)
+    _show(add(store, loaded, name, hypothesis, candidate, baseline, TerminalProgress()), as_json)
 
 
 @app.command()
@@ -56,7 +52,7 @@ def measure(
     project: ProjectOption = None,
 ) -> None:
     """Run both on the held-out cases, and record the effect. It is one look."""
-    from regua.pipelines.experiment import measure
+    from regua.app.experiments import measure
 
     store, loaded = open_suite(context, project, suite)
     entry = measure(store, loaded, name, reason, TerminalProgress())
@@ -73,7 +69,7 @@ def _closing(verb: str) -> None:
         as_json: JsonFlag = False,
         project: ProjectOption = None,
     ) -> None:
-        from regua.decide.experiments import close
+        from regua.app.experiments import close
 
         store, _ = open_suite(context, project, suite)
         _show(close(store, suite, name, keep=verb == "keep", reason=reason), as_json)
@@ -95,11 +91,9 @@ def live(
     project: ProjectOption = None,
 ) -> None:
     """Attach the result of a live A/B test."""
-    from regua.decide.experiments import amend
-    from regua.decide.live import with_live_result
+    from regua.app.experiments import attach_live_result
 
-    store, _ = open_suite(context, project, suite)
-    _show(amend(store, suite, name, lambda e: with_live_result(e, file)), as_json)
+    _show(attach_live_result(*open_suite(context, project, suite), name, file), as_json)
 
 
 @app.command()
@@ -111,7 +105,7 @@ def show(
     project: ProjectOption = None,
 ) -> None:
     """Show one entry."""
-    from regua.decide.experiments import find_entry
+    from regua.app.experiments import find_entry
 
     _show(find_entry(open_suite(context, project, suite)[0], suite, name), as_json)
 
@@ -124,11 +118,10 @@ def list_entries(
     project: ProjectOption = None,
 ) -> None:
     """List the entries."""
-    from regua.decide.experiments import entries
-    from regua.store.store import Store
+    from regua.app.experiments import entries
 
-    opened = open_project(context, project)
-    found = entries(Store(opened.store_location), suite and opened.suite(suite).name)
+    opened, store = open_store(context, project)
+    found = entries(store, suite and opened.suite(suite).name)
     if as_json:
         print_json(found)
         return

@@ -4,21 +4,25 @@ from typing import Any
 
 from rich.text import Text
 
+from regua.app.details import RunDetails
 from regua.cli.output import VERDICT_STYLES, print_table, say
-from regua.decide.gap import gap_of
-from regua.results.ambiguous import ambiguous_extracts
-from regua.results.finished import run_by_id
-from regua.results.reading import commonest_problems, details, flaky_cases
-from regua.store.store import Store
-from regua.store.tables.decisions import COMPARISONS
+from regua.common.wording import (
+    amount,
+    count,
+    dollars,
+    percent,
+    points,
+    points_span,
+    shorten,
+    span,
+)
 from regua.suite.model import Suite
-from regua.wording import amount, count, percent, points, points_span, shorten, span
 
 Result = dict[str, Any]
 
 
-def print_reliability(store: Store, results: list[Result]) -> None:
-    if results[0]["n_trials"] == results[0]["n_cases"]:
+def print_reliability(runs: list[RunDetails]) -> None:
+    if runs[0].result["n_trials"] == runs[0].result["n_cases"]:
         return
 
     def cell(row: Result, name: str) -> str:
@@ -29,82 +33,90 @@ def print_reliability(store: Store, results: list[Result]) -> None:
         ["Candidate", "k", "pass@k: at least once", "pass^k: every time"],
         (
             [
-                result["candidate"] * (row["k"] == 1),
+                run.result["candidate"] * (row["k"] == 1),
                 str(row["k"]),
                 cell(row, "pass_at_k"),
                 cell(row, "pass_all_k"),
             ]
-            for result in results
-            for row in details(store, result["run_id"])["reliability"]
+            for run in runs
+            for row in run.reliability
         ),
     )
-    for result in results:
-        if flaky := flaky_cases(store, result["run_id"]):
+    for run in runs:
+        if flaky := run.flaky:
             more = " and more in the flaky view" * (len(flaky) > 2)
             cases = f"{count(len(flaky), 'case')}: {', '.join(flaky[:2])}"
-            say(f"{result['candidate']} is flaky on {cases}{more}")
+            say(f"{run.result['candidate']} is flaky on {cases}{more}")
 
 
-def print_decisions(store: Store, suite: Suite, results: list[Result]) -> None:
-    compared = store.select(COMPARISONS, suite.name, day=results[0]["day"]).rows()
-    by_run = {row["run_id"]: row for row in compared}
-    rows = []
-    for result in results:
-        cells = [""] * 4
-        if row := by_run.get(result["run_id"]):
+def print_decisions(suite: Suite, runs: list[RunDetails]) -> None:
+    rows, together = [], 1
+    for run in runs:
+        cells, gate = [""] * 4, run.result["gate"]
+        if row := run.against_baseline:
             cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
             cells.append(points_span(row["ci_low"], row["ci_high"]))
-        if row or result["gate"]:
-            verdict = Text(result["gate"] or "", VERDICT_STYLES.get(result["gate"], ""))
-            rows.append([result["candidate"], *cells, verdict])
+            together = max(together, row["n_compared"])
+        if row or gate:
+            verdict = Text(gate or "", VERDICT_STYLES.get(gate, ""))
+            rows.append([run.result["candidate"], *cells, verdict])
     if rows:
         say()
         title = f"Against {suite.baseline}" if suite.baseline else "Candidate"
         headers = [title, "Fixed", "Broken", "Points", "Interval", *["Gate"] * suite.has_gate]
         print_table(headers, (row[: len(headers)] for row in rows), left=(0, 5))
-        if (together := max((row["n_compared"] for row in by_run.values()), default=1)) > 1:
+        if together > 1:
             say(f"These intervals allow for {together} candidates, so they are wider.", "dim")
-    for result in (result for result in results if result["paraphrases"]):
+    for result in (run.result for run in runs if run.result["paraphrases"]):
         drop = result["paraphrases"]
         say(
             f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {points(drop['diff'])} "
             f"points against their originals ({points_span(drop['ci_low'], drop['ci_high'])})."
         )
+    if warnings := run_warnings(runs):
+        say("\n" + "\n".join(warnings), "yellow")
+
+
+def run_warnings(runs: list[RunDetails]) -> list[str]:
     # What is said of the whole suite is as the last candidate left it.
-    warnings = [*results[-1]["health"].get("cases_passable", [])]
-    for result in results:
+    warnings = [*runs[-1].result["health"].get("cases_passable", [])]
+    for run in runs:
+        result = run.result
         if result["gate"] == "inconclusive":
             warnings.append(f"Gate of {result['candidate']}, {result['gate_reason']}")
         own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
         warnings += [text for texts in own for text in texts]
-        if result["split"] == "dev":
-            found = ambiguous_extracts(store, result["run_id"])
-            warnings += (f"{result['candidate']}: {text}" for text in found)
-        warnings += map(str, filter(None, [gap_of(store, run_by_id(store, result["run_id"]))]))
-    if warnings:
-        say("\n" + "\n".join(warnings), "yellow")
+        warnings += (f"{result['candidate']}: {text}" for text in run.ambiguous_extracts)
+        warnings += [str(run.gap)] if run.gap else []
+    return warnings
 
 
-def print_problems(store: Store, results: list[Result]) -> None:
+def print_presumed(runs: list[RunDetails]) -> None:
+    if usd := sum(run.presumed[1] for run in runs):
+        calls = count(sum(run.presumed[0] for run in runs), "request")
+        say(f"The budget also counts {dollars(usd)} for {calls} that may have been billed.")
+
+
+def print_problems(runs: list[RunDetails], prefix: str = "") -> None:
     """Each candidate's, over all the days that it ran on."""
-    for name in dict.fromkeys(result["candidate"] for result in results):
-        own = [result for result in results if result["candidate"] == name]
-        for stopped in dict.fromkeys(result["stopped"] for result in own if result["stopped"]):
-            say(f"{name} stopped early: {stopped}.", "red")
-        if truncated := sum(result["truncated"] for result in own):
-            say(f"{name}: {count(truncated, 'answer')} hit the token limit.", "yellow")
-        if open_runs := [result for result in own if result["unresolved"]]:
-            _print_unresolved(store, open_runs, is_dated=len(own) > 1)
+    for name in dict.fromkeys(run.result["candidate"] for run in runs):
+        own = [run for run in runs if run.result["candidate"] == name]
+        for stopped in filter(None, dict.fromkeys(run.result["stopped"] for run in own)):
+            say(f"{prefix}{name} stopped early: {stopped}.", "red")
+        if truncated := sum(run.result["truncated"] for run in own):
+            say(f"{prefix}{name}: {count(truncated, 'answer')} hit the token limit.", "yellow")
+        if open_runs := [run for run in own if run.result["unresolved"]]:
+            _print_unresolved(prefix + name, open_runs, is_dated=len(own) > 1)
 
 
-def _print_unresolved(store: Store, runs: list[Result], *, is_dated: bool) -> None:
-    last, trials = runs[-1], count(sum(run["unresolved"] for run in runs), "unresolved trial")
-    problems = commonest_problems(store, last["run_id"], 3)
+def _print_unresolved(name: str, runs: list[RunDetails], *, is_dated: bool) -> None:
+    results, problems = [run.result for run in runs], runs[-1].problems(3)
+    trials = count(sum(result["unresolved"] for result in results), "unresolved trial")
     days = f" on {count(len(runs), 'day')}" * is_dated
-    advice = " Running again asks only for what is missing." * any(run["errored"] for run in runs)
+    advice = " Running again asks only for what is missing." * any(r["errored"] for r in results)
     if not (advice or problems):
         advice = " A case is skipped if it has no check, or lacks what one reads."
-    say(f"{last['candidate']} has {trials}{days}.{advice}", "red")
-    on = f" on {last['day']}" * is_dated
+    say(f"{name} has {trials}{days}.{advice}", "red")
+    on = f" on {results[-1]['day']}" * is_dated
     for number, status, reason in problems:
         say(f"  {number:,} × {status}{on}: {shorten(reason, 170)}")

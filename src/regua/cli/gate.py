@@ -1,30 +1,27 @@
 """regua gate."""
 
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
 
 from regua.cli.compare import RUN_HELP, print_cases
-from regua.cli.naming import side_name
+from regua.cli.naming import split_name
 from regua.cli.options import (
     HeldoutFlag,
     JsonFlag,
     ProjectOption,
     ReasonOption,
     SuiteArgument,
-    open_project,
-    open_suite,
+    open_store,
 )
 from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
-from regua.errors import Exit, InputError
-from regua.wording import count
+from regua.common.errors import Exit
+from regua.common.wording import count
 
 if TYPE_CHECKING:
-    from regua.decide.gate import Decision
+    from regua.analysis.gate.decide import Decision
 
 _EXITS = {"pass": Exit.DONE, "fail": Exit.FAILED, "inconclusive": Exit.INCOMPLETE}
 
@@ -48,39 +45,23 @@ def gate(
     project: ProjectOption = None,
 ) -> None:
     """Decide whether a candidate may ship: exit 0 to pass, 1 to fail, 3 if inconclusive."""
-    from regua.decide import reports
-    from regua.decide.gate import gate_latest
-    from regua.store.store import Store
-    from regua.suite.branch import project_at
-    from regua.versions.looks import log_look, require_allowance
+    from regua.app.gate import gate
 
-    store, loaded = open_suite(context, project, suite)
-    if base is not None and (heldout or baseline):
-        raise InputError("--base takes its baseline from that branch, and reads only the dev side.")
-    if cache and (base is None or str(cache.resolve()) == store.location):
-        raise InputError("--cache goes with --base, and is a folder other than the store.")
-    for file in filter(None, (markdown, junit)):
-        file.parent.mkdir(parents=True, exist_ok=True)
-    if heldout:
-        require_allowance(store, loaded, reason)
-    if base is None:
-        split = "heldout" if heldout else "dev"
-        decision = gate_latest(store, loaded, candidate, split, baseline, TerminalProgress())
-        if heldout and decision.run:
-            log_look(store, loaded, "gate", candidate, reason)
-    else:
-        from regua.pipelines.pull_request import gate_change
-
-        with ExitStack() as stack:
-            main = stack.enter_context(project_at(open_project(context, project), base)).suite(
-                suite
-            )
-            scratch = Store(cache or stack.enter_context(TemporaryDirectory()))
-            decision = gate_change(store, scratch, main, loaded, candidate, TerminalProgress())
-    if markdown:
-        markdown.write_text(reports.markdown(decision), encoding="utf-8")
-    if junit:
-        junit.write_bytes(reports.junit(decision))
+    opened, store = open_store(context, project)
+    decision = gate(
+        opened,
+        store,
+        opened.suite(suite),
+        candidate,
+        TerminalProgress(),
+        baseline=baseline,
+        base=base,
+        cache=cache,
+        markdown=markdown,
+        junit=junit,
+        heldout=heldout,
+        reason=reason,
+    )
     print_json(decision.summary()) if as_json else _print_decision(decision)
     raise typer.Exit(_EXITS[decision.verdict])
 
@@ -89,7 +70,7 @@ def _print_decision(decision: "Decision") -> None:
     run, comparison = decision.run, decision.comparison
     place = [
         decision.suite,
-        *([str(run.day), run.dataset_version, side_name(run.split)] if run else []),
+        *([str(run.day), run.dataset_version, split_name(run.split)] if run else []),
     ]
     say(" · ".join(place), "bold")
     if comparison:

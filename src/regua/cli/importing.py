@@ -9,8 +9,8 @@ import typer
 
 from regua.cli.options import JsonFlag, ProjectOption, open_project
 from regua.cli.output import print_json, say
-from regua.errors import InputError
-from regua.wording import count
+from regua.common.errors import InputError
+from regua.common.wording import count
 
 app = typer.Typer(name="import", help="Bring another tool's project over as a suite.")
 
@@ -26,8 +26,8 @@ def promptfoo(
     as_json: JsonFlag = False,
     project: ProjectOption = None,
 ) -> None:
-    """Turn a promptfoo config into a suite. What cannot be carried over is listed, and skips."""
-    from regua.promptfoo.write import import_promptfoo
+    """Turn a promptfoo config into a suite. What cannot be converted is listed, and skips."""
+    from regua.suite.promptfoo.write import import_promptfoo
 
     path = file.resolve()
     path = path / "promptfooconfig.yaml" if path.is_dir() else path

@@ -6,13 +6,13 @@ import typer
 
 from regua.cli.compare import RUN_HELP
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
-from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say, warn
-from regua.errors import Exit, InputError
-from regua.values import as_text
-from regua.wording import count, p_text, percent, points, points_span, shorten, span
+from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
+from regua.common.errors import Exit
+from regua.common.values import as_text
+from regua.common.wording import count, p_text, percent, points, points_span, shorten, span
 
 if TYPE_CHECKING:
-    from regua.judging.calibrate import Calibration
+    from regua.review.calibrate import Calibration
 
 _SHOWN = 10
 
@@ -25,7 +25,7 @@ def calibrate(
     project: ProjectOption = None,
 ) -> None:
     """Measure a check against people's labels, as a judge must be before it gates."""
-    from regua.judging.calibrate import calibrate
+    from regua.app.judges import calibrate
 
     store, loaded = open_suite(context, project, suite)
     found = calibrate(store, loaded, check, TerminalProgress())
@@ -125,19 +125,10 @@ def prefer(
     project: ProjectOption = None,
 ) -> None:
     """Have a judge choose between two runs' dev answers. A win must survive swapping them."""
-    from regua.judging.prefer import DEFAULT_CRITERION, prefer
-    from regua.responses.preflight import prepare_helper
-    from regua.results.finished import find_run
-    from regua.suite.borrowing import helper_named
+    from regua.app.judges import prefer
 
     store, loaded = open_suite(context, project, suite)
-    runs = find_run(store, loaded, a), find_run(store, loaded, b)
-    if runs[0] == runs[1]:
-        raise InputError("A and B name the same run.")
-    model = helper_named(loaded, judge, "--judge")
-    for note in prepare_helper(loaded, "The judge", model, [run.candidate for run in runs]):
-        warn(note)
-    found = prefer(store, loaded, *runs, model, criterion or DEFAULT_CRITERION, TerminalProgress())
+    found = prefer(store, loaded, a, b, judge, criterion, TerminalProgress())
     print_json(found) if as_json else _print_preference(found, a, b)
     raise typer.Exit(Exit.INCOMPLETE if found["errors"] else Exit.DONE)
 

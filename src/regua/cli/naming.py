@@ -1,15 +1,23 @@
-"""What the terminal calls a side and a slice."""
+"""What the terminal calls a split, a slice and a rate."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from regua.common.wording import percent, span
 
 if TYPE_CHECKING:
-    from regua.results.finished import Slice
+    from regua.evaluation.results.finished import Slice
     from regua.suite.model import Suite
 
 
-def side_name(split: str) -> str:
+def split_name(split: str) -> str:
     return "held-out" if split == "heldout" else split
+
+
+def rate_text(row: dict[str, Any], digits: int = 1) -> str:
+    """A range, if unresolved trials leave it open."""
+    low, high = row["pass_rate"], row["pass_rate_max"]
+    return percent(low, digits) if low == high else span(low, high, digits)
 
 
 def slice_names(suite: "Suite", slices: "Collection[Slice]") -> "dict[Slice, str]":

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regua import clock
-from regua.errors import InputError
+from regua.common import clock
+from regua.common.errors import InputError
 
 if TYPE_CHECKING:
     from regua.store.store import Store
@@ -20,7 +20,9 @@ ProjectOption = Annotated[
 ]
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A folder in datasets/.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-HeldoutFlag = Annotated[bool, typer.Option("--heldout", help="The held-out side. It is logged.")]
+HeldoutFlag = Annotated[
+    bool, typer.Option("--heldout", help="The held-out split. The look is logged.")
+]
 ReasonOption = Annotated[str | None, typer.Option(help="Why, for the held-out log.")]
 CandidatesOption = Annotated[
     list[str] | None,
@@ -38,19 +40,16 @@ def open_project(context: typer.Context, folder: Path | None) -> "ProjectFolder"
     return ProjectFolder.at(folder or context.obj or Path())
 
 
-def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":
-    """Whatever the command then stores is shown to analysts when it ends."""
-    from regua.store.catalog import refresh_catalogs
-    from regua.store.store import Store
+def open_store(context: typer.Context, folder: Path | None) -> "tuple[ProjectFolder, Store]":
+    """The store stays open until the command ends."""
+    from regua.app import catalogs
 
     project = open_project(context, folder)
-    store = Store(project.store_location)
+    return project, context.with_resource(catalogs.open_store(project))
 
-    @context.call_on_close
-    def show_to_analysts() -> None:
-        if store.has_committed:
-            refresh_catalogs(store)
 
+def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":
+    project, store = open_store(context, folder)
     return store, project.suite(name)
 
 

@@ -14,9 +14,9 @@ from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
-from regua.progress import Progress
-from regua.values import to_json
-from regua.wording import count
+from regua.common.progress import Progress
+from regua.common.values import to_json
+from regua.common.wording import count
 
 WIDTH = 100
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}

@@ -8,7 +8,7 @@ import typer
 
 from regua.cli.options import ProjectOption, open_project
 from regua.cli.output import say, warn
-from regua.errors import InputError, needing_extra
+from regua.common.errors import InputError, needing_extra
 
 
 def init(
@@ -59,7 +59,7 @@ def worker(
     project: ProjectOption = None,
 ) -> None:
     """Run the steps that regua serve hands out through REGUA_REDIS."""
-    from regua.responses.board import redis_url
+    from regua.calls.state import redis_url
 
     opened = open_project(context, project)
     opened.suite_names()

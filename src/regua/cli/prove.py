@@ -8,11 +8,11 @@ from rich.text import Text
 
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
 from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
-from regua.errors import Exit
-from regua.wording import count, percent, shorten, span
+from regua.common.errors import Exit
+from regua.common.wording import count, percent, shorten, span
 
 if TYPE_CHECKING:
-    from regua.decide.prove import Proof
+    from regua.analysis.proofs.prove import Proof
 
 _CASES_SHOWN = 10
 
@@ -24,12 +24,9 @@ def prove(
     project: ProjectOption = None,
 ) -> None:
     """Show that each check passes the right answers and can fail; else exit 1."""
-    from regua.decide.prove import prove
-    from regua.pipelines.order import build_today
+    from regua.app.prove import prove_checks
 
-    store, loaded = open_suite(context, project, suite)
-    build_today(store, loaded, TerminalProgress())
-    proof = prove(store, loaded, TerminalProgress())
+    proof = prove_checks(*open_suite(context, project, suite), TerminalProgress())
     if as_json:
         checks = [asdict(check) | {"holds": check.holds} for check in proof.checks]
         print_json(asdict(proof) | {"holds": proof.holds, "checks": checks})

@@ -1,6 +1,5 @@
 """regua review …"""
 
-import io
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,7 @@ import typer
 
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
 from regua.cli.output import print_json, say, warn
-from regua.errors import InputError
-from regua.wording import count
+from regua.common.wording import count
 
 app = typer.Typer(name="review", help="Review cases in a workbook, without the web app.")
 
@@ -23,19 +21,9 @@ def export(
     project: ProjectOption = None,
 ) -> None:
     """Write the start of your review queue as a workbook."""
-    from regua.review.workbook import export_queue
-    from regua.versions.published import resolve_version
+    from regua.app.workbook import export_workbook
 
-    store, loaded = open_suite(context, project, suite)
-    resolve_version(store, suite)
-    if output.suffix.lower() != ".xlsx":
-        raise InputError(f"{output} must end in .xlsx.")
-    if not output.parent.is_dir():
-        raise InputError(f"There is no folder {output.parent}.")
-    if output.exists():
-        raise InputError(f"{output} exists, and may hold verdicts. Name another with --output.")
-    written = export_queue(store, loaded, limit, workbook := io.BytesIO())
-    output.write_bytes(workbook.getvalue())
+    written = export_workbook(*open_suite(context, project, suite), output, limit)
     say(f"Wrote {count(written, 'case')} to {output}. Fill in its yellow columns, then run:")
     say(f"  regua review import {suite} {output}")
 
@@ -49,7 +37,7 @@ def import_(
     project: ProjectOption = None,
 ) -> None:
     """Record a workbook's verdicts, signed with REGUA_USER or your login name."""
-    from regua.review.workbook import import_reviews
+    from regua.app.workbook import import_reviews
 
     store, loaded = open_suite(context, project, suite)
     imported = import_reviews(store, loaded, file)

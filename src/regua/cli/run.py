@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from regua import clock
 from regua.cli.options import (
     CandidatesOption,
     DryRunFlag,
@@ -13,10 +12,12 @@ from regua.cli.options import (
     ProjectOption,
     ReasonOption,
     SuiteArgument,
-    open_project,
+    open_store,
     parse_day,
 )
-from regua.errors import InputError
+from regua.common import clock
+from regua.common.errors import InputError
+from regua.evaluation.request import RunRequest
 
 ModelsOption = Annotated[
     list[str] | None,
@@ -40,11 +41,10 @@ def run(
     project: ProjectOption = None,
 ) -> None:
     """Pull feedback, build today's dataset, and evaluate the candidates on it."""
-    from regua.cli.orders import carry_out
-    from regua.pipelines.order import Order
+    from regua.cli.running import carry_out
 
     today = clock.today()
-    order = Order(
+    request = RunRequest(
         first=today,
         last=today,
         candidates=candidates or [],
@@ -54,7 +54,7 @@ def run(
         dataset_version=dataset_version,
         fresh=fresh,
     )
-    raise typer.Exit(carry_out(open_project(context, project), suite, order, dry_run, as_json))
+    raise typer.Exit(carry_out(*open_store(context, project), suite, request, dry_run, as_json))
 
 
 def backfill(
@@ -68,10 +68,9 @@ def backfill(
     project: ProjectOption = None,
 ) -> None:
     """Run over past days. With --candidate, each day keeps its published version."""
-    from regua.cli.orders import carry_out
-    from regua.pipelines.order import Order
+    from regua.cli.running import carry_out
 
-    order = Order(parse_day(first), parse_day(last), candidates or [], backfill=True)
-    if order.first > order.last:
-        raise InputError(f"--from {order.first} is after --to {order.last}.")
-    raise typer.Exit(carry_out(open_project(context, project), suite, order, dry_run, as_json))
+    request = RunRequest(parse_day(first), parse_day(last), candidates or [], backfill=True)
+    if request.first > request.last:
+        raise InputError(f"--from {request.first} is after --to {request.last}.")
+    raise typer.Exit(carry_out(*open_store(context, project), suite, request, dry_run, as_json))

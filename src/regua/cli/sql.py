@@ -14,9 +14,9 @@ import typer
 
 from regua.cli.options import HeldoutFlag, JsonFlag, ProjectOption, ReasonOption, open_project
 from regua.cli.output import TerminalProgress, console, print_data, print_table, say, warn
+from regua.common.values import as_text, from_json, to_json
+from regua.common.wording import count
 from regua.files.cells import inert
-from regua.values import as_text, from_json, to_json
-from regua.wording import count
 
 MAX_TABLE_ROWS = 1000
 
@@ -37,7 +37,7 @@ def sql(
     project: ProjectOption = None,
 ) -> None:
     """Query the results. "SHOW TABLES" lists the views."""
-    from regua.results.query import querying
+    from regua.app.query import querying
 
     opened = open_project(context, project)
     query = sys.stdin.read() if query == "-" else query

@@ -7,8 +7,8 @@ import typer
 
 from regua.cli.options import JsonFlag, ProjectOption, open_project
 from regua.cli.output import print_json, say
-from regua.errors import Exit, InputError
-from regua.wording import count
+from regua.common.errors import Exit
+from regua.common.wording import count
 
 if TYPE_CHECKING:
     from regua.store.verify import Verified
@@ -20,13 +20,9 @@ def verify(
     context: typer.Context, as_json: JsonFlag = False, project: ProjectOption = None
 ) -> None:
     """Check every stored file against its checksum. Exit 1 if one is damaged."""
-    from regua.store.store import open_storage
-    from regua.store.verify import verify
+    from regua.app.verify import verify_store
 
-    storage = open_storage(open_project(context, project).store_location)
-    found = verify(storage)
-    if not (found.n_records or found.leftovers):
-        raise InputError(f"There is no store in {storage.location}.")
+    found = verify_store(open_project(context, project))
     if as_json:
         print_json(asdict(found))
     else:

@@ -7,7 +7,7 @@ import typer
 
 from regua.cli.options import ProjectOption, SuiteArgument, open_project, open_suite, parse_day
 from regua.cli.output import say, warn
-from regua.errors import InputError
+from regua.common.errors import InputError
 
 
 def view(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from regua import secrets
-from regua.errors import InputError, ReguaError
+from regua.common import secrets
+from regua.common.errors import InputError, ReguaError
 from regua.files.text import read_text
 
 _CONNECT_SECONDS = 20

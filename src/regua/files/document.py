@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from regua.errors import InputError
-from regua.values import SpelledFloat, SpelledInt, to_json
+from regua.common.errors import InputError
+from regua.common.values import SpelledFloat, SpelledInt, to_json
 
 MAX_CHARS = 4_000_000
 MAX_VALUES = 500_000

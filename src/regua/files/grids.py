@@ -8,11 +8,11 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from regua.errors import InputError
+from regua.common.errors import InputError
+from regua.common.values import as_text, is_blank
 from regua.files.cells import original
 from regua.files.rows import MAX_CELL_CHARS, Columns, Reject, Row, fold
 from regua.files.text import open_text
-from regua.values import as_text, is_blank
 
 # The last is for a file of one column, whose commas and semicolons are all just text.
 _SEPARATORS = ",;\t|\x1f"

@@ -18,8 +18,8 @@ from typing import IO, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from regua import secrets
-from regua.errors import InputError
+from regua.common import secrets
+from regua.common.errors import InputError
 from regua.files.grids import read_delimited, read_workbook
 from regua.files.records import read_json, read_json_lines, read_parquet, read_yaml
 from regua.files.rows import Columns, Reject, Row

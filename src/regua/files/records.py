@@ -7,11 +7,11 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regua.errors import InputError
+from regua.common.errors import InputError
+from regua.common.values import from_json
 from regua.files.document import MAX_CHARS, Document, Placed
 from regua.files.rows import MAX_NESTING, Columns, Reject, Row
 from regua.files.text import open_text
-from regua.values import from_json
 
 MAX_JSON_CHARS = 256 << 20
 _TOO_DEEP = f"JSON is nested over {MAX_NESTING} deep"
@@ -79,7 +79,9 @@ def _lines(lines: Iterable[str], columns: Columns) -> Iterator[Row | Reject]:
         except RecursionError:
             yield Reject(number, _TOO_DEEP)
         except json.JSONDecodeError as error:
-            yield Reject(number, f"not JSON: {error.msg} at column {error.colno}")
+            yield Reject(
+                number, f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+            )
         except ValueError:
             yield Reject(number, "a number has too many digits")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from regua.errors import InputError
-from regua.values import is_blank, read_structure
+from regua.common.errors import InputError
+from regua.common.values import is_blank, read_structure
 
 MAX_CELL_CHARS = 2_000_000
 MAX_NESTING = 64

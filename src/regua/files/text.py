@@ -6,7 +6,7 @@ from typing import IO
 
 from charset_normalizer import from_bytes
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 
 _SAMPLE_BYTES = 4 << 20
 _NON_ASCII = bytes(range(128, 256))

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from dateutil import parser
 
-from regua import clock
+from regua.common import clock
+from regua.common.values import as_text
 from regua.files.rows import BadValueError
-from regua.values import as_text
 
 DateOrder = Literal["day_first", "month_first"]
 

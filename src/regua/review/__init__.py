@@ -1,1 +1,1 @@
-"""The review loop: what waits for a person, and what they said of it."""
+"""What people say of cases and answers: the queue, labels, calibration and drafts."""

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from regua.candidates.recorded import PRODUCTION
-from regua.replies import read_reply
+from regua.common.orders import RATINGS
+from regua.common.replies import read_reply
+from regua.common.values import digest, from_json
+from regua.kinds.candidates.recorded import PRODUCTION
 from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
 from regua.store.store import Store
 from regua.store.tables.datasets import SUCCESSORS
 from regua.store.tables.runs import RESPONSES
 from regua.suite.model import Suite
-from regua.values import digest, from_json
 
 NO_ANSWER = "none"
 # In place of one answer's own reference: whichever there is, trying this kind first.
@@ -35,13 +36,14 @@ _CASES = """
                                        WHERE expected IS NOT NULL), false) AS takes_json
     FROM wanted LEFT JOIN known USING (case_id) LEFT JOIN settled USING (case_id)"""
 
-_LOGGED = """
+_LOGGED = f"""
     SELECT case_id, input, context, metadata, rating, output, transcript, text_id, expected,
            expected_is_json, failure_mode
     FROM dev_feedback WHERE case_id IN (SELECT unnest($ids))
     QUALIFY row_number() OVER (
         PARTITION BY case_id, hash(context, output, transcript, rating) ORDER BY moment DESC) = 1
-    ORDER BY list_position(['escalated', 'down'], rating) NULLS LAST, moment DESC"""
+    ORDER BY if(rating IN ('escalated', 'down'), {RATINGS.sql_rank("rating")}, NULL) NULLS LAST,
+             moment DESC"""
 
 _TEXT_IDS = """
     SELECT case_id, min(text_id) AS text_id FROM feedback
@@ -104,7 +106,7 @@ def run_ref(run_id: str, trial: int) -> str:
 def load_items(
     store: Store, suite: Suite, picks: Sequence[Pick], *, heldout: bool = False
 ) -> dict[Pick, Item]:
-    """A pick that names nothing on this side is left out. A held-out item has no answer."""
+    """A pick that names nothing in this split is left out. A held-out item has no answer."""
     if not picks:
         return {}
     ids = sorted({pick.case_id for pick in picks})

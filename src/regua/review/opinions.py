@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from regua.cases.settled import decision_files
-from regua.review.memo import remembered
+from regua.ingest.cases.settled import decision_files
 from regua.review.tables import Row, fetch, open_decisions, published
+from regua.store.memo import remembered
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.suite.model import Suite
@@ -24,7 +24,7 @@ class Opinions:
 
 
 def read_opinions(store: Store, suite: Suite) -> Opinions:
-    """Of the dev side."""
+    """Of the dev split."""
     cases = published(store, suite, heldout=False)["cases"]
     files = [cases, *decision_files(store, suite.name, False).values()]
     named = [check.failure_mode for check in suite.checks.values()]

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pyarrow as pa
 
-from regua import clock
+from regua.common import clock
+from regua.common.who import who
 from regua.review.items import ANY_CANDIDATE, ANY_LOGGED, NO_ANSWER, Pick
-from regua.review.memo import remembered
 from regua.review.tables import (
     ME,
     can_read_feedback,
@@ -17,11 +17,11 @@ from regua.review.tables import (
     query_feedback,
     runs_of_day,
 )
+from regua.store.memo import remembered
 from regua.store.store import Store
 from regua.store.tables.feedback import FEEDBACK, FEEDBACK_TEXT, LATEST_ROW
 from regua.store.tables.runs import SCORES
 from regua.suite.model import Suite
-from regua.who import who
 
 GROUPS = {
     "complaint": "Thumbs-down and escalations",

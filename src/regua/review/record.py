@@ -4,8 +4,10 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 
-from regua import clock
-from regua.errors import InputError
+from regua.common import clock
+from regua.common.errors import InputError
+from regua.common.values import storable
+from regua.common.who import given_name, who
 from regua.files.rows import fold
 from regua.review.items import Item, Pick
 from regua.review.resent import changes, submission
@@ -17,8 +19,6 @@ from regua.store.tables.datasets import LABELS, RETIREMENTS
 from regua.store.tables.review import REVIEWS
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
-from regua.values import storable
-from regua.who import given_name, who
 
 VERDICTS = ("pass", "fail", "skip")
 MAX_CHARS = {"expected": 20_000, "failure_mode": 100, "note": 2_000}
@@ -30,15 +30,17 @@ _COPIED = ("input", "context", "metadata", "output", "transcript", "outcome")
 
 
 @dataclass(frozen=True)
-class Said:
+class ReviewInput:
     verdict: str
     expected: str = ""
     failure_mode: str = ""
     note: str = ""
 
 
-def review_of(suite: Suite, item: Item, said: Said, sitting: str, modes: Iterable[str]) -> Row:
-    """A row of `reviews`, or why it cannot be one. `sitting` names the form or the workbook."""
+def review_of(
+    suite: Suite, item: Item, said: ReviewInput, form_id: str, modes: Iterable[str]
+) -> Row:
+    """A row of `reviews`, or why it cannot be one. `form_id` names the form or the workbook."""
     if said.verdict not in VERDICTS:
         raise InputError("The verdict must be pass, fail or skip.")
     texts = {name: _cleaned(suite, name, getattr(said, name)) for name in MAX_CHARS}
@@ -67,9 +69,9 @@ def review_of(suite: Suite, item: Item, said: Said, sitting: str, modes: Iterabl
         "review_id": uuid.uuid4().hex,
         "may_label": verdict == "pass" and bool((item.output or "").strip()) and wants_label,
         "by_login": not given_name(),
-        "sitting": sitting,
+        "sitting": form_id,
         "said": astuple(said),
-        "submission": submission(who(), sitting, item.case_id, item.answer_ref, astuple(said)),
+        "submission": submission(who(), form_id, item.case_id, item.answer_ref, astuple(said)),
     }
 
 
@@ -89,10 +91,10 @@ def record(
 
     def work(transaction: Transaction) -> tuple[int, str]:
         transaction.depends_on(suite.name, REVIEWS)
-        query = "FROM reviews WHERE case_id IN $cases OR sitting IN $sittings ORDER BY decided_at"
-        cases, sittings = (["", *{row[key] for row in reviews}] for key in ("case_id", "sitting"))
+        query = "FROM reviews WHERE case_id IN $cases OR sitting IN $form_ids ORDER BY decided_at"
+        cases, form_ids = (["", *{row[key] for row in reviews}] for key in ("case_id", "sitting"))
         with open_decisions(store, suite, heldout=heldout) as database:
-            stored = fetch(database, query, cases=cases, sittings=sittings)
+            stored = fetch(database, query, cases=cases, form_ids=form_ids)
             [me] = fetch(database, f"SELECT {ME} AS voter", me=who())
         new, reviewer = changes(stored, reviews, me["voter"], is_import=is_import)
         _append(store, transaction, suite, new, heldout)
@@ -123,14 +125,14 @@ def undo(store: Store, suite: Suite, review_id: str, *, heldout: bool = False) -
 
 def as_given(
     store: Store, suite: Suite, review_id: str, *, heldout: bool = False
-) -> tuple[Pick, Said] | None:
+) -> tuple[Pick, ReviewInput] | None:
     """One of this reviewer's reviews, undone or not, so that they can correct it."""
     query = f"""FROM reviews
                 WHERE review_id = $id AND {folded("decided_by")} = {ME} AND undone IS NULL"""
     with store.sql(reviews=store.select(REVIEWS, suite.name, heldout=heldout)) as database:
         for row in fetch(database, query, id=review_id, me=who()):
             texts = {name: row[name] or "" for name in MAX_CHARS}
-            return Pick(row["case_id"], row["answer_ref"]), Said(row["verdict"], **texts)
+            return Pick(row["case_id"], row["answer_ref"]), ReviewInput(row["verdict"], **texts)
     return None
 
 
@@ -187,4 +189,4 @@ def _append(
         if len((earlier := store.select(table, suite.name, heldout=heldout)).files) >= _MOST_FILES:
             writer.extend(earlier.arrow())
             transaction.supersede(earlier)
-        writer.extend(rows)
+        writer.extend(map(table.own, rows))

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from regua.common.values import digest
+from regua.common.who import who
 from regua.review.tables import Row
-from regua.values import digest
-from regua.who import who
 
 _AS_TYPED = {"keep": "pass", "drop": "fail"}
 
 
-def submission(reviewer: str, sitting: str, case_id: str, answer: str, said: Sequence[str]) -> str:
-    return digest(reviewer, sitting, case_id, answer, said)
+def submission(reviewer: str, form_id: str, case_id: str, answer: str, said: Sequence[str]) -> str:
+    return digest(reviewer, form_id, case_id, answer, said)
 
 
 def changes(
@@ -23,10 +23,10 @@ def changes(
     `stored` holds the reviews that stand, oldest first, and `me` is this reviewer's `voter`.
     """
     sent = {_item(review): review for review in reviews}
-    sittings = {review["sitting"] for review in reviews}
+    form_ids = {review["sitting"] for review in reviews}
     by_voter: dict[str, dict[tuple[str, str], Row]] = defaultdict(dict)
     for row in stored:
-        if row["sitting"] in sittings or _is_unmarked_from(row, sent.get(_item(row))):
+        if row["sitting"] in form_ids or _is_unmarked_from(row, sent.get(_item(row))):
             by_voter[row["voter"]][_item(row)] = row
     earlier, must_sign = by_voter.get(me, {}), False
     if is_import and not earlier and (twin := _twin(list(by_voter.values()), sent)):
@@ -46,8 +46,8 @@ def _item(review: Row) -> tuple[str, str]:
     return review["case_id"], review["answer_ref"]
 
 
-def _was_sent(row: Row, sitting: str, said: Sequence[str]) -> bool:
-    sent = submission(row["decided_by"], sitting, row["decided_on"], row["answer_ref"], said)
+def _was_sent(row: Row, form_id: str, said: Sequence[str]) -> bool:
+    sent = submission(row["decided_by"], form_id, row["decided_on"], row["answer_ref"], said)
     return bool(sent == row["submission"])
 
 
@@ -56,7 +56,7 @@ def _repeats(review: Row, row: Row) -> bool:
 
 
 def _is_unmarked_from(row: Row, review: Row | None) -> bool:
-    """A review that was stored without its sitting still has that within its `submission`."""
+    """A review that was stored without its `sitting` still has that within its `submission`."""
     if row["sitting"] or not review:
         return False
     verdict = _AS_TYPED.get(row["verdict"]) or str(row["verdict"])

@@ -1,4 +1,4 @@
-"""The tables that reviewing reads, on one side of the split."""
+"""The tables that reviewing reads, in one split."""
 
 from contextlib import AbstractContextManager
 from datetime import date
@@ -7,18 +7,18 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from regua.cases.settled import decision_files
-from regua.cases.sides import ledger
-from regua.feedback.stored import open_feedback
-from regua.results.finished import Finished, current_runs, read_finished
-from regua.review.memo import remembered
+from regua.evaluation.results.finished import RunResult, current_runs, read_results
+from regua.ingest.cases.settled import decision_files
+from regua.ingest.cases.splits import ledger
+from regua.ingest.feedback.stored import open_feedback
+from regua.ingest.versions.published import days_versions
+from regua.store.memo import remembered
 from regua.store.selection import Selection
 from regua.store.settlement import folded, settle
 from regua.store.store import Store
-from regua.store.tables.datasets import AWAITING_REVIEW, CASES, SIDES
+from regua.store.tables.datasets import AWAITING_REVIEW, CASES, SPLITS
 from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.suite.model import Suite
-from regua.versions.published import days_versions
 
 Row = dict[str, Any]
 
@@ -68,7 +68,7 @@ def open_decisions(
 
 def can_read_feedback(store: Store, suite: Suite) -> bool:
     """Raw feedback is in the held-out folder, which this user may have been kept out of."""
-    newest = (store.select(table, suite.name).last() for table in (FEEDBACK_TEXT, SIDES))
+    newest = (store.select(table, suite.name).last() for table in (FEEDBACK_TEXT, SPLITS))
     return all(store.storage.may_read(blob.path) for files in newest for blob in files.blobs)
 
 
@@ -76,17 +76,17 @@ def query_feedback(store: Store, suite: Suite, query: str, **values: Any) -> lis
     """The query reads `dev_feedback`. It finds nothing where raw feedback cannot be read."""
     if not can_read_feedback(store, suite):
         return []
-    with open_feedback(store, suite, sides=ledger(store, suite.name)) as database:
+    with open_feedback(store, suite, splits=ledger(store, suite.name)) as database:
         database.execute("""
             CREATE VIEW dev_feedback AS
-            FROM feedback SEMI JOIN (FROM sides WHERE split = 'dev') USING (case_id)""")
+            FROM feedback SEMI JOIN (FROM splits WHERE split = 'dev') USING (case_id)""")
         return fetch(database, query, **values)
 
 
-def runs_of_day(store: Store, suite: Suite, day: date | None = None) -> list[Finished]:
+def runs_of_day(store: Store, suite: Suite, day: date | None = None) -> list[RunResult]:
     """Dev runs, the baseline's first. By default, those of the last day that has any."""
     files = current_runs(store, suite.name)
     wanted = day.isoformat() if day else max((f.keys["day"] for f in files.files), default=None)
-    runs = read_finished(files.where(lambda file: file.keys["day"] == wanted))
+    runs = read_results(files.where(lambda file: file.keys["day"] == wanted))
     order = {name: index for index, name in enumerate(suite.baseline_first(suite.candidates))}
     return sorted(runs, key=lambda run: (order.get(run.candidate, len(order)), run.candidate))

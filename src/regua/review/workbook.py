@@ -12,18 +12,18 @@ from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from regua.errors import InputError
+from regua.common.errors import InputError
+from regua.common.values import as_input, as_text, is_chat, message_text
 from regua.files.cells import inert
 from regua.files.reader import File
 from regua.files.rows import Columns, Reject, Row
 from regua.review.items import Item, Pick, load_items
 from regua.review.opinions import read_opinions
 from regua.review.queue import GROUPS, Entry, read_queue
-from regua.review.record import MAX_CHARS, VERDICTS, Said, record, review_of
+from regua.review.record import MAX_CHARS, VERDICTS, ReviewInput, record, review_of
 from regua.store.store import Store
 from regua.store.tables.datasets import SUCCESSORS
 from regua.suite.model import Suite
-from regua.values import as_input, as_text, is_chat, message_text
 
 MAX_ROWS = 5000
 # A cell holds 32,767 UTF-16 units, and an emoji takes two.
@@ -57,8 +57,8 @@ class Recorded:
 def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> int:
     """Returns how many cases it wrote."""
     entries = read_queue(store, suite, limit).entries
-    items, sitting = load_items(store, suite, [e.pick for e in entries]), uuid.uuid4().hex[:8]
-    rows = [_cells(e, items[e.pick], sitting) for e in entries if e.pick in items]
+    items, form_id = load_items(store, suite, [e.pick for e in entries]), uuid.uuid4().hex[:8]
+    rows = [_cells(e, items[e.pick], form_id) for e in entries if e.pick in items]
     workbook = Workbook()
     sheet = workbook.worksheets[0]
     sheet.title, sheet.freeze_panes = "Review", "A2"
@@ -99,14 +99,14 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
     items = load_items(store, suite, [pick for pick, _ in named.values()])
     modes, reviews = list(read_opinions(store, suite).modes), []
     for row in filled:
-        pick, sitting = named[row.place]
+        pick, form_id = named[row.place]
         try:
             if pick not in items:
                 raise InputError(
                     f"Its item is not a dev case and answer of {suite.name}. If the cell was "
                     "edited, restore it; if the case has changed since, clear this row."
                 )
-            reviews.append(review_of(suite, items[pick], _said(row), sitting, modes))
+            reviews.append(review_of(suite, items[pick], _said(row), form_id, modes))
             modes += filter(None, [reviews[-1]["failure_mode"]])
         except InputError as error:
             problems[row.place] = str(error)
@@ -125,7 +125,7 @@ class _Columns(Columns):
         )
 
 
-def _cells(entry: Entry, item: Item, sitting: str) -> dict[str, str | None]:
+def _cells(entry: Entry, item: Item, form_id: str) -> dict[str, str | None]:
     asked = as_input(item.input)
     if is_chat(asked):
         asked = "\n".join(f"{message['role']}: {message_text(message)}" for message in asked)
@@ -137,7 +137,7 @@ def _cells(entry: Entry, item: Item, sitting: str) -> dict[str, str | None]:
         "answer": answer if item.has_answer else "(none: pass keeps the case, and fail drops it)",
         "current_label": item.label,
         # One cell that no spreadsheet takes for a number, and that moves with its row in a sort.
-        "item": f"{item.case_id}/{item.answer_ref}/{sitting}",
+        "item": f"{item.case_id}/{item.answer_ref}/{form_id}",
     }
 
 
@@ -150,10 +150,10 @@ def _fitted(text: str | None) -> str | None:
 
 
 def _named(row: Row, successors: dict[str, str]) -> tuple[Pick, str]:
-    case_id, answer, sitting, *_ = [*as_text(row.values.get("item", "")).strip().split("/"), "", ""]
-    return Pick(successors.get(case_id, case_id), answer), sitting
+    case_id, answer, form_id, *_ = [*as_text(row.values.get("item", "")).strip().split("/"), "", ""]
+    return Pick(successors.get(case_id, case_id), answer), form_id
 
 
-def _said(row: Row) -> Said:
+def _said(row: Row) -> ReviewInput:
     texts = {name: as_text(row.values.get(name, "")).strip() for name in _FILLED_IN}
-    return Said(**texts | {"verdict": _SPELLINGS.get(texts["verdict"].lower(), "")})
+    return ReviewInput(**texts | {"verdict": _SPELLINGS.get(texts["verdict"].lower(), "")})

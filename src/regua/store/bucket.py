@@ -20,7 +20,7 @@ import duckdb
 from botocore.exceptions import BotoCoreError
 from s3fs import S3FileSystem
 
-from regua.errors import InputError, ReguaError
+from regua.common.errors import InputError, ReguaError
 from regua.store.lease import Leases
 from regua.store.storage import Appender, Blob, Storage
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import duckdb
 
-from regua.store.storage import Storage, on_side
+from regua.common.values import digest
+from regua.store.storage import Storage, in_split
 from regua.store.store import Store, connect
 from regua.store.views import VIEWS, Visible
-from regua.values import digest
 
 CATALOG = "evals.duckdb"
 _STAMP, _HOME = ".catalog", ".home"
@@ -19,6 +19,7 @@ _STAMP, _HOME = ".catalog", ".home"
 def refresh_catalogs(store: Store) -> None:
     """Replaces each catalog whose views are out of date. An open connection keeps the old one."""
     with store.lock("catalog"):
+        store.has_unshown_commits = False
         snapshot = store.snapshot()
         _refresh(store.storage, Visible(snapshot, heldout=False), heldout=False)
         # A reviewer may be kept out. The next run brings it up to date.
@@ -54,9 +55,9 @@ def _script(visible: Visible, heldout: bool) -> str:
 
 
 def _refresh(storage: Storage, visible: Visible, *, heldout: bool) -> None:
-    script, path = _script(visible, heldout), on_side(CATALOG, heldout)
+    script, path = _script(visible, heldout), in_split(CATALOG, heldout)
     # Opening the catalog to see what it holds could be blocked by an analyst.
-    stamp, current = on_side(_STAMP, heldout), digest(script).encode()
+    stamp, current = in_split(_STAMP, heldout), digest(script).encode()
     if storage.read(stamp) == current and storage.may_read(path):
         return
     storage.replace(stamp, Path.touch)

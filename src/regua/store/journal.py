@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from regua.common.values import to_json
 from regua.store.storage import Storage
-from regua.values import to_json
 
 Record = dict[str, Any]
 

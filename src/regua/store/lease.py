@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from regua.errors import ReguaError
+from regua.common.errors import ReguaError
 
 LEASE_SECONDS = 30.0
 _SHARED = ".shared"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from regua import clock
+from regua.common import clock
 from regua.store import records
 from regua.store.records import CHECKPOINT, RECORD, path_of
 from regua.store.storage import Blob, Storage

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from regua.errors import ReguaError
+from regua.common.errors import ReguaError
 from regua.store.storage import Storage
 
 FORMAT = 1

@@ -1,12 +1,13 @@
 """A table is declared once. Its Parquet files, its view and its reference page come from that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from regua.values import digest
+from regua.common.values import digest
 
 _ARROW_TYPES = {
     "VARCHAR": pa.string(),
@@ -19,6 +20,8 @@ _ARROW_TYPES = {
     "VARCHAR[]": pa.list_(pa.string()),
 }
 
+Keys = dict[str, type]
+
 
 @dataclass(frozen=True)
 class Column:
@@ -30,12 +33,39 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns may be added later: files written before then read as NULL in them."""
+    """A stored table: the type of its rows, and of the keys that its files are chosen by.
+
+    Columns may be added later. Files written before then read as NULL in them.
+    """
 
     name: str
     columns: tuple[Column, ...]
     erased: dict[str, Any] = field(default_factory=dict)
     """The columns that may hold a person's text, and what erasing a row leaves in each."""
+    keys: Keys = field(default_factory=dict)
+    """What the log may say of each of its files. A key that is also a column fills that column."""
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(column.name for column in self.columns)
+
+    def own(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """The row in a record that holds other things too."""
+        return {name: value for name, value in record.items() if name in self.names}
+
+    def check_row(self, row: Mapping[str, Any]) -> None:
+        if not self.names.issuperset(row):
+            raise KeyError(
+                f"{self.name} has no column {', '.join(sorted(row.keys() - self.names))}"
+            )
+
+    def check_keys(self, keys: Mapping[str, Any]) -> None:
+        """They are as the log holds them, so a day is text. None says that a key has no value."""
+        for name, value in keys.items():
+            if name not in self.keys:
+                raise KeyError(f"Files of {self.name} have no key {name}")
+            if value is not None and not isinstance(value, self.keys[name]):
+                raise TypeError(f"The key {name} of {self.name} is a {self.keys[name].__name__}")
 
     @cached_property
     def schema(self) -> pa.Schema:

@@ -41,6 +41,7 @@ def _followed(rows: str) -> str:
             USING (suite, case_id)"""
 
 
+_WITHOUT_JSON_SPACING = "if(json_valid(expected), json(expected)::VARCHAR, expected)"
 _MAJORITY = "if(2 * max(n) > count(*), arg_max(opinion, (n, decided_at)), NULL)"
 _OPINIONS = """max(answer_ref) AS answer_ref, max(since) AS arose,
     list({'reviewer': decided_by, 'opinion': opinion} ORDER BY decided_at) AS opinions"""
@@ -102,8 +103,8 @@ _STEPS = {
                -- A label that both sides of a dispute gave holds whichever side wins.
                bool_or(NOT is_pending) OVER backers
                    OR min(verdict) OVER backers <> max(verdict) OVER backers AS is_firm
-        FROM (SELECT *, expected AS opinion, {folded("expected")} AS gist, min(decided_at) OVER (
-                  PARTITION BY suite, case_id, voter, expected) AS since
+        FROM (SELECT *, expected AS opinion, {folded(_WITHOUT_JSON_SPACING)} AS gist,
+              min(decided_at) OVER (PARTITION BY suite, case_id, voter, expected) AS since
               FROM proposals WHERE expected IS NOT NULL QUALIFY row_number() OVER (
                   PARTITION BY suite, case_id, voter ORDER BY decided_at DESC) = 1)
         WINDOW backers AS (PARTITION BY suite, case_id, gist)""",

@@ -13,7 +13,7 @@ import duckdb
 HELDOUT_FOLDER = "heldout"
 
 
-def on_side(path: str, heldout: bool) -> str:
+def in_split(path: str, heldout: bool) -> str:
     return f"{HELDOUT_FOLDER}/{path}" if heldout else path
 
 

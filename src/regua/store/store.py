@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import duckdb
 import pyarrow as pa
 
-from regua import clock
-from regua.errors import InputError, needing_extra
+from regua.common import clock
+from regua.common.errors import InputError, needing_extra
 from regua.store.folder import Folder, Overlay
 from regua.store.journal import Journal, Record, journalling, journals_in
 from regua.store.log import Log
@@ -21,7 +21,7 @@ from regua.store.packs import due_for_packing
 from regua.store.records import BEGUN
 from regua.store.schema import Table
 from regua.store.selection import Selection
-from regua.store.storage import Storage, on_side
+from regua.store.storage import Storage, in_split
 from regua.store.tables import every_table
 from regua.store.transaction import ConflictError, Transaction
 
@@ -51,12 +51,15 @@ def open_storage(location: str | Path) -> Storage:
 
 
 class Store:
+    """A project's tables: Parquet files, and the log of commits that says which of them count."""
+
     def __init__(self, location: str | Path | Storage) -> None:
         self.storage = location if isinstance(location, Storage) else open_storage(location)
         self.location = self.storage.location
         self._log = Log(self.storage)
-        self._alone_with: str | None = None
-        self.has_committed = False
+        self._exclusive_for: str | None = None
+        self.has_unshown_commits = False
+        """Whether this object has committed since it last refreshed the catalogs."""
 
     @property
     def is_empty(self) -> bool:
@@ -72,6 +75,7 @@ class Store:
             name: value.isoformat() if isinstance(value, date) else value
             for name, value in keys.items()
         }
+        table.check_keys(wanted)
         files = (
             file
             for file in self._log.live[table.name].values()
@@ -114,14 +118,14 @@ class Store:
             def hold(suite: str) -> None:
                 if not self._log.head:
                     self.storage.create(BEGUN, b"")
-                if suite != self._alone_with:
+                if suite != self._exclusive_for:
                     held.enter_context(self.lock(f"writing-{suite}", shared=True))
 
             transaction = Transaction(self.storage, self._log, hold)
             try:
                 yield transaction
                 transaction.commit()
-                self.has_committed = True
+                self.has_unshown_commits = True
             except BaseException:
                 transaction.abandon()
                 raise
@@ -143,24 +147,24 @@ class Store:
         return self.storage.lock(name, shared, on_wait)
 
     @contextmanager
-    def alone(self, suite: str) -> Iterator[None]:
+    def exclusive_lock(self, suite: str) -> Iterator[None]:
         """Waits until no other process is writing this suite's files, and lets none begin."""
         with self.lock(f"writing-{suite}"):
-            self._alone_with = suite
+            self._exclusive_for = suite
             try:
                 yield
             finally:
-                self._alone_with = None
+                self._exclusive_for = None
 
     def new_journal(
         self, suite: str, label: str, *, heldout: bool
     ) -> AbstractContextManager[Callable[[Record], None]]:
         """Its name ends with the label."""
         stem = f"journals/{suite}/{uuid.uuid4().hex}-{label}"
-        return journalling(self.storage, on_side(stem, heldout))
+        return journalling(self.storage, in_split(stem, heldout))
 
     def journals(self, suite: str, *, heldout: bool) -> list[Journal]:
-        return journals_in(self.storage, on_side(f"journals/{suite}", heldout))
+        return journals_in(self.storage, in_split(f"journals/{suite}", heldout))
 
     def copy_in(self, *selections: Selection) -> None:
         """Takes copies of another store's files, but for those that it has already."""
@@ -173,10 +177,10 @@ class Store:
                     transaction.copy(one)
 
     @contextmanager
-    def rehearsal(self, suite: str) -> Iterator["Store"]:
+    def dry_run(self, suite: str) -> Iterator["Store"]:
         """The store as it is now, to try things on. What is written there is thrown away."""
         within = None if self.is_empty else self._scratch()
-        with tempfile.TemporaryDirectory(prefix="rehearsal-", dir=within) as folder:
+        with tempfile.TemporaryDirectory(prefix="dry-run-", dir=within) as folder:
             overlay = Overlay(Path(folder), self.storage)
             self._log.checkpoint(overlay)
             for heldout in (False, True):
@@ -186,7 +190,7 @@ class Store:
                             append(record)
             yield Store(overlay)
 
-    def tidy(self, suite: str, tables: Sequence[Table] = ()) -> None:
+    def compact(self, suite: str, tables: Sequence[Table] = ()) -> None:
         """Packs small files, deletes long superseded ones, and shortens the log for readers."""
         self._pack(suite, tables or every_table(), small_ones=True)
         limit = clock.now() - KEEP_SUPERSEDED
@@ -201,12 +205,12 @@ class Store:
 
     def remove_leftovers(self, suite: str) -> None:
         """Deletes what killed processes wrote and never committed."""
-        assert suite == self._alone_with
+        assert suite == self._exclusive_for
         self._log.catch_up()
         self.storage.delete(
             path
             for heldout in (False, True)
-            for path in self.storage.paths_under(on_side("tables", heldout))
+            for path in self.storage.paths_under(in_split("tables", heldout))
             if path.split("/")[-2] == suite
             and path not in self._log.blobs
             and path not in self._log.superseded

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regua.store import records
 from regua.store.log import Log, StoredFile
-from regua.store.storage import Blob, Storage, on_side
+from regua.store.storage import Blob, Storage, in_split
 
 _NAMING_KEYS = ("source", "day", "dataset_version", "candidate", "run_id")
 
@@ -44,7 +44,7 @@ def verify(storage: Storage) -> Verified:
                 damaged.append(Damage(blob.path, problem, _holds(files)))
         except PermissionError:
             unreadable.append(blob)
-    found = {path for side in (False, True) for path in _tables(storage, side)}
+    found = {path for heldout in (False, True) for path in _tables(storage, heldout)}
     log.catch_up()  # Another process may have replaced a file, and deleted it, meanwhile.
     damaged = [damage for damage in damaged if damage.path in log.blobs]
     if found and not n_records and not storage.may_read(records.BEGUN):
@@ -62,7 +62,7 @@ def verify(storage: Storage) -> Verified:
 
 def _tables(storage: Storage, heldout: bool) -> list[str]:
     try:
-        return storage.paths_under(on_side("tables", heldout))
+        return storage.paths_under(in_split("tables", heldout))
     except PermissionError:
         return []
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from regua.common.orders import RATINGS
+from regua.store.current import current_results
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.selection import Selection, quoted
@@ -44,12 +46,7 @@ class Visible:
 
     @cached_property
     def _current_runs(self) -> set[str]:
-        newest = {
-            (file.suite, file.keys["day"], file.keys["split"], file.keys["candidate"]): file
-            for file in sorted(self.all(runs.RESULTS).files, key=lambda file: file.keys["run_id"])
-            if not file.keys["off_schedule"]
-        }
-        return {file.keys["run_id"] for file in newest.values()}
+        return {file.keys["run_id"] for file in current_results(self.all(runs.RESULTS)).files}
 
 
 def _source(file: StoredFile) -> tuple[str, str]:
@@ -87,13 +84,11 @@ class View:
 
 
 # A version's counts are those of its first publication, and repeats arrive without changing it.
-_RECOUNTED = """
+_RECOUNTED = f"""
     SELECT c.* REPLACE (coalesce(f.n, c.occurrences) AS occurrences,
                         coalesce(f.rating, c.rating) AS rating)
-    FROM {rows} c LEFT JOIN (
-        SELECT suite, case_id, count(*) AS n,
-               arg_max(rating, list_position(['up', 'neutral', 'down', 'escalated'], rating))
-                   AS rating
+    FROM {{rows}} c LEFT JOIN (
+        SELECT suite, case_id, count(*) AS n, {RATINGS.sql_first("rating")} AS rating
         FROM feedback JOIN (SELECT suite, max(day) AS last FROM datasets GROUP BY suite)
             USING (suite)
         WHERE day <= last GROUP BY suite, case_id

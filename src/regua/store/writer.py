@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from regua.common.values import from_json, to_json
 from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.selection import Selection
-from regua.store.storage import Blob, Storage, checksum, on_side
-from regua.values import from_json, to_json
+from regua.store.storage import Blob, Storage, checksum, in_split
 
 _GROUP_BYTES = 4 << 20
 _BUFFER_ROWS = 256
@@ -22,7 +22,7 @@ Rows: TypeAlias = pa.Table | pa.RecordBatch | pa.RecordBatchReader | Iterable[Ma
 
 
 class Writer:
-    """A key that is also a column fills that column."""
+    """One new file of a table. A column or a key that the table does not declare raises."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Writer:
         self.keys = keys
         self._storage, self._table, self._suite, self._heldout = storage, table, suite, heldout
         name = f"tables/{table.name}/{suite}/{uuid.uuid4().hex}.parquet"
-        self._path, self._most_bytes = path or on_side(name, heldout), group_bytes
+        self._path, self._most_bytes = path or in_split(name, heldout), group_bytes
         self._local = storage.local(self._path)
         self._parquet = pq.ParquetWriter(
             self._local, table.schema, compression="zstd", max_rows_per_page=_PAGE_ROWS
@@ -51,6 +51,7 @@ class Writer:
         self._file: StoredFile | None = None
 
     def add(self, row: Mapping[str, Any]) -> None:
+        self._table.check_row(row)
         self._buffer.append(row)
         if len(self._buffer) >= _BUFFER_ROWS:
             self._drain()
@@ -69,6 +70,7 @@ class Writer:
     def close(self) -> Selection:
         """The finished file. It can be read, and validated, before it is committed."""
         if self._file is None:
+            self._table.check_keys(keys := from_json(to_json(self.keys)))
             self._drain()
             self._write_group()
             self._parquet.close()
@@ -80,7 +82,7 @@ class Writer:
                 table=self._table.name,
                 suite=self._suite,
                 heldout=self._heldout,
-                keys=from_json(to_json(self.keys)),
+                keys=keys,
                 rows=self._rows,
                 sha256=sha256,
                 blob=Blob(self._path, self._table.layout, self._rows, size, sha256),

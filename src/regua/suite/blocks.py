@@ -1,29 +1,16 @@
 """The small blocks of suite.yaml."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
-from regua.candidates.helpers import Embedder
-from regua.settings import OneOrMore, Settings, Text, matching
-from regua.values import digest
-from regua.wording import percent
+from regua.calls.helpers import Embedder
+from regua.common.settings import OneOrMore, Settings, Text, matching
+from regua.common.values import digest
+from regua.common.wording import percent
 
 Event = Literal["gate", "drift", "failure"]
 Stage = Literal["feedback", "dataset"]
-
-
-class Budget(Settings):
-    """The most that a suite may use in one UTC day, over all its runs."""
-
-    usd: float | None = Field(None, ge=0)
-    calls: int | None = Field(None, ge=0)
-
-    @model_validator(mode="after")
-    def _limits_something(self) -> Self:
-        if self.usd is None and self.calls is None:
-            raise ValueError("a budget needs usd or calls")
-        return self
 
 
 class Family(Settings):
@@ -38,9 +25,14 @@ class Family(Settings):
             )
         ),
     ] = "input"
+    """The text to compare: `input`, `context`, `context.PATH` or `metadata.NAME`. Of a
+    conversation, `input` takes the user's turns."""
     threshold: float = Field(0.8, ge=0.3, le=1)
+    """Two cases are near when the Jaccard similarity of their trigrams reaches this."""
     embedding: Embedder | None = None
+    """An embedding model, so that paraphrases are one family too."""
     similarity: float = Field(0.9, ge=0.5, le=1)
+    """With `embedding`, two cases are near when their cosine reaches this."""
 
     def fingerprint(self) -> str:
         alike = self.embedding and [self.embedding.identity(), self.similarity]
@@ -51,7 +43,9 @@ class Bar(Settings):
     """What a judge's calibration must show before it may decide a gate."""
 
     bar: float = Field(0.8, gt=0.5, le=1)
+    """The judge must pass this share of good answers, and catch this share of bad ones."""
     min_labels: int = Field(20, ge=1)
+    """The fewest labelled answers of each kind, good and bad."""
 
     def shortfall(self, calibration: dict[str, Any]) -> str | None:
         """An answer on which the judge gave no verdict counts against it."""
@@ -67,24 +61,35 @@ class Expectation(Settings):
     """One of Great Expectations', written as it writes them in JSON."""
 
     type: Text
+    """The name of an expectation, such as `expect_column_values_to_be_in_set`."""
     kwargs: dict[str, Any] = {}
+    """Its arguments, as Great Expectations writes them in JSON."""
     on: Stage = "dataset"
+    """What it validates: each `dataset` version, or the `feedback` of the days just pulled."""
     warn: bool = False
+    """Whether a failure is only a warning. Otherwise it stops the pull or the version."""
 
 
 class Gate(Settings):
     margin: float | None = Field(None, ge=0, lt=1)
+    """The loss against the baseline that must be ruled out, such as 0.05 for five points."""
     floor: float | None = Field(None, gt=0, lt=1)
+    """The pass rate that must be cleared."""
     k: int = Field(1, ge=1)
-    """The floor is on pass^k."""
+    """Above 1, the floor is on pass^k: the chance that a case passes all of k trials."""
     pin: Text | None = None
+    """A run to use as the baseline, so that small losses cannot add up."""
 
 
 class HeldoutBudget(Settings):
     looks: int = Field(5, ge=0)
+    """How many looks need no reason."""
     days: int = Field(30, ge=1, le=36_500)
+    """The number of days over which looks are counted."""
 
 
 class Notify(Settings):
     webhook: Text
+    """The address to post to. It is a secret, so write it as `${NAME}`."""
     on: Annotated[list[Event], OneOrMore] = list(get_args(Event))
+    """The events to send."""

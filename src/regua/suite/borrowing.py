@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from regua.candidates.helpers import Helper
-from regua.candidates.model import ModelCandidate
-from regua.candidates.providers import provider_name
-from regua.checks.judge import Judge
-from regua.errors import InputError
-from regua.secrets import REFERENCE, is_secret
+from regua.calls.helpers import Helper
+from regua.calls.providers import provider_name
+from regua.common.errors import InputError
+from regua.common.secrets import REFERENCE, is_secret
+from regua.common.values import to_json
+from regua.kinds.candidates.model import ModelCandidate
+from regua.kinds.checks.judge import Judge
 from regua.suite.model import Suite
-from regua.values import to_json
 
 _PORTABLE = {"temperature", "top_p", "top_k", "seed", "stop", "max_tokens", "max_completion_tokens"}
 _PORTABLE |= {"frequency_penalty", "presence_penalty", "reasoning_effort", "thinking", "verbosity"}

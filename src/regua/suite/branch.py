@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from regua.errors import InputError
-from regua.isolation.imports import checkouts
+from regua.common.errors import InputError
+from regua.common.isolation.imports import checkouts
 from regua.suite.project import ProjectFolder
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from regua.errors import InputError, suggest
+from regua.common.errors import InputError, suggest
 from regua.files.document import Document
 from regua.suite.model import Suite
 

@@ -16,24 +16,25 @@ from pydantic import (
     model_validator,
 )
 
-from regua import clock
-from regua.agents.environments import AnyEnvironment
-from regua.agents.users import AnyUser, Limits, SimulatedUser
-from regua.candidates.base import Candidate, LiveCandidate
-from regua.candidates.kinds import AnyCandidate
-from regua.checks.base import CallingCheck, Check
-from regua.checks.carried import Carried
-from regua.checks.kinds import AnyCheck
-from regua.errors import InputError, suggest
+from regua.calls.budget import Budget
+from regua.common import clock
+from regua.common.errors import InputError, suggest
+from regua.common.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
+from regua.common.templates import CASE_NAMES, TRIAL_NAMES, Template
+from regua.common.values import digest, strings_in
 from regua.files.rows import BadValueError
 from regua.files.times import AmbiguousDateError, read_time
-from regua.settings import Name, OneOrMore, Settings, Text, at_key, folder_of, reported_at
-from regua.sources.file import DRAFTS_FILE, FileSource
-from regua.sources.kinds import AnySource
-from regua.suite.blocks import Bar, Budget, Expectation, Family, Gate, HeldoutBudget, Notify
+from regua.kinds.candidates.base import Candidate, LiveCandidate
+from regua.kinds.candidates.registry import AnyCandidate
+from regua.kinds.checks.base import CallingCheck, Check
+from regua.kinds.checks.per_case import PerCaseChecks
+from regua.kinds.checks.registry import AnyCheck
+from regua.kinds.environments.definitions import AnyEnvironment
+from regua.kinds.environments.users import AnyUser, Limits, SimulatedUser
+from regua.kinds.sources.file import DRAFTS_FILE, FileSource
+from regua.kinds.sources.registry import AnySource
+from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, Notify
 from regua.suite.redaction import Redaction
-from regua.templates import CASE_NAMES, TRIAL_NAMES, Template
-from regua.values import digest, strings_in
 
 Dedupe = Literal["folded", "exact", "input"]
 Required = Literal["expected", "context", "failure_mode"]
@@ -44,51 +45,88 @@ _CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
 
 
 class Suite(Settings):
+    """One eval: where its cases come from, the candidates, the checks and the gate."""
+
     description: Text = ""
+    """What the suite measures, in your own words."""
     kind: Literal["capability", "regression"] = "capability"
+    """`capability` warns when the set has become too easy. `regression` names each new failure."""
     start: date = Field(ge=date(2000, 1, 1))
+    """The suite's first day, in UTC. Older rows, and rows with no time, belong to this day."""
     schedule: Text | None = None
+    """A cron line in UTC, such as `0 6 * * *`. `regua serve` runs the suite at those times."""
     reread_days: int = Field(3, ge=0, le=366)
+    """How many earlier days a pull reads again, to find rows that arrived late."""
     sources: Annotated[list[AnySource], OneOrMore, Field(min_length=1)]
+    """Where feedback comes from: files, databases, Langfuse or your own functions."""
 
     redact: Redaction | None = None
+    """Replaces personal data before it is stored. Write `true`, a list of kinds, or a block."""
     retention: int | None = Field(None, ge=1, le=36_500)
+    """The text of raw feedback is erased after this many days."""
     expectations: dict[Name, Expectation] = {}
+    """Your own Great Expectations checks on the data, by name."""
     dedupe: Dedupe = "folded"
+    """Which rows merge into one case. `folded` compares input and context without regard to letter
+    case and spacing, `exact` compares them as they are, and `input` compares the folded input
+    alone."""
     family: Family = Family()
+    """What makes two cases near-duplicates, which then share a split."""
     heldout: float = Field(0.2, ge=0, lt=1)
+    """The share of new families that is held out."""
     heldout_budget: HeldoutBudget = HeldoutBudget()
+    """How many looks at held-out data are allowed before each needs a reason."""
     accept_upvoted: bool = False
+    """Whether an upvoted production answer becomes the label of a case that has none."""
     require: Annotated[list[Required], OneOrMore] | None = None
+    """What a case must have, or else wait for review. By default that is `expected` if a check with
+    no `when` reads it, and otherwise nothing."""
     max_cases: int | None = Field(None, ge=1)
+    """The most cases in a version, dev and held-out together."""
     max_age: int | None = Field(None, ge=1)
+    """A case leaves the set when it has not occurred for this many days."""
 
     budget: Budget | None = None
+    """The most that the suite may spend in one UTC day, over all its runs."""
     environment: AnyEnvironment | None = None
+    """What an agent acts in: a SQLite database with tools, or a class of your own."""
     user: AnyUser | None = None
+    """Who answers the agent in a conversation: scripted turns, or a model."""
     limits: Limits = Limits()
+    """What an agent may use in one trial."""
     candidates: dict[Name, AnyCandidate] = {}
+    """The systems under test, by name."""
     model_prompt: Text | None = None
+    """The prompt for a model that is added with `regua run --model`."""
     baseline: Name | None = None
+    """The candidate that the others are measured against."""
     trials: int = Field(1, ge=1, le=100)
+    """How many times each candidate answers each case, up to 100."""
     checks: dict[Name, AnyCheck] = {}
+    """What every answer must satisfy, by name."""
     case_checks: dict[Name, AnyCheck] = {}
+    """Checks that single cases may `use`. By themselves they apply to no case."""
     reference: Text = "{{ expected }}"
+    """A template for a case's right answer, which `regua prove` grades. Write `""` if there is
+    none."""
     calibration: Bar = Bar()
+    """What a judge's calibration must show before that judge may decide a gate."""
     gate: Gate = Gate()
+    """The rules by which a candidate may ship."""
     notify: Notify | None = None
+    """A webhook that hears of failed gates, drift and failed runs."""
 
     _folder: Path = PrivateAttr(Path())
-    _dormant: dict[str, str] = PrivateAttr({})
+    _disabled: dict[str, str] = PrivateAttr({})
 
     @property
     def folder(self) -> Path:
         return self._folder
 
     @property
-    def dormant(self) -> dict[str, str]:
+    def disabled_checks(self) -> dict[str, str]:
         """The optional checks that are left out, and the variable that each waits for."""
-        return self._dormant
+        return self._disabled
 
     @cached_property
     def name(self) -> str:
@@ -116,13 +154,13 @@ class Suite(Settings):
         return {**self.checks, **self.case_checks}
 
     @cached_property
-    def carried(self) -> Carried:
-        return Carried(self.case_checks, self._folder)
+    def per_case(self) -> PerCaseChecks:
+        return PerCaseChecks(self.case_checks, self._folder)
 
     def own_checks(self, case: dict[str, Any]) -> dict[str, Check]:
-        """Those that a stored case carries."""
+        """A stored case's per-case checks."""
         try:
-            return self.carried.read(case["checks"])
+            return self.per_case.read(case["checks"])
         except ValueError as error:
             raise InputError(
                 f"The checks of {case['case_id']} no longer fit {self.name}: {error}."
@@ -144,6 +182,20 @@ class Suite(Settings):
 
     def redacted(self, value: Any) -> Any:
         return self.redact.apply(value) if self.redact else value
+
+    @property
+    def limits_dollars(self) -> bool:
+        return bool(self.limits.usd) or (self.budget is not None and self.budget.usd is not None)
+
+    def unpriced_warning(self, name: str) -> list[str]:
+        """For a candidate that is not refused, since many an app or function costs nothing."""
+        warning = (
+            f"{name} has no price and reports no cost, so a limit in dollars cannot hold it. Give "
+            "it price: {call: …} (or price: 0 if it is free), report usage.cost_usd, or set "
+            "budget.calls."
+        )
+        is_held = self.budget and self.budget.calls is not None and not self.limits.usd
+        return [warning] if self.limits_dollars and not is_held else []
 
     def redaction_fingerprint(self) -> str | None:
         return self.redact.fingerprint() if self.redact else None
@@ -180,8 +232,8 @@ class Suite(Settings):
         return self.candidates[name]
 
     def check(self, name: str) -> Check:
-        if name in self.dormant:
-            raise InputError(f"{name} is left out until {self.dormant[name]} is set.")
+        if name in self.disabled_checks:
+            raise InputError(f"{name} is left out until {self.disabled_checks[name]} is set.")
         if name not in (checks := self.declared_checks):
             raise InputError(f'{self.name} has no check "{name}". {suggest(name, checks)}')
         return checks[name]
@@ -249,7 +301,7 @@ class Suite(Settings):
     def _fits_together(self, info: ValidationInfo) -> Self:
         self._folder = folder_of(info)
         self._add_drafts()
-        self._leave_out_dormant_checks()
+        self._disable_optional_checks()
         labels = [source.label for source in self.sources]
         for index, label in enumerate(labels):
             if label in labels[:index]:
@@ -304,8 +356,8 @@ class Suite(Settings):
             drafts = {"file": DRAFTS_FILE, "metadata": self.metadata_names} | marks
             self.sources.append(FileSource.model_validate(drafts))
 
-    def _leave_out_dormant_checks(self) -> None:
+    def _disable_optional_checks(self) -> None:
         for name, check in list(self.checks.items()):
             if isinstance(check, CallingCheck) and (variable := check.unset_variable()):
-                self._dormant[name] = variable
+                self._disabled[name] = variable
                 del self.checks[name]

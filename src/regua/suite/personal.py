@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from regua.spelling import ESCAPE, LOOK_ALIKE, Respelled, fold_typography, unescaped
+from regua.common.spelling import ESCAPE, LOOK_ALIKE, Respelled, fold_typography, unescaped
 
 Found = Iterator[tuple[int, int, str]]
 """Where each value starts and ends, and its one spelling."""

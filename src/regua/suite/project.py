@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from regua.errors import InputError, suggest
+from regua.common.errors import InputError, suggest
 from regua.files.text import read_text
 from regua.suite.loader import parse_suite
 from regua.suite.model import Suite

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal, get_args
 import regex
 from pydantic import field_validator
 
-from regua import secrets
-from regua.errors import InputError
-from regua.settings import OneOrMore, Settings, Text, at_key
-from regua.spelling import Respelled
+from regua.common import secrets
+from regua.common.errors import InputError
+from regua.common.settings import OneOrMore, Settings, Text, at_key
+from regua.common.spelling import Respelled
+from regua.common.values import as_structure, as_text, digest, to_json
 from regua.suite.personal import Found, cards, cpfs, emails, phones, undisguised
-from regua.values import as_structure, as_text, digest, to_json
 
 Kind = Literal["email", "card", "cpf", "phone"]
 
@@ -25,10 +25,16 @@ _Finder = tuple[str, Callable[[str], Found]]
 
 class Redaction(Settings):
     kinds: Annotated[list[Kind], OneOrMore] = list(get_args(Kind))
+    """What to replace."""
     regions: Annotated[list[Text], OneOrMore] = ["BR", "US"]
+    """The countries whose phone numbers are recognized without a `+`."""
     patterns: dict[Text, Text] = {}
+    """Your own kinds, as regular expressions by name."""
     keep: Annotated[list[Text], OneOrMore] = []
+    """Values that stay, such as your help desk's address."""
     key: Text = ""
+    """A secret that goes into each stand-in's hash. Without one, a stand-in can be guessed by
+    trying every phone number. Changing it changes the cases."""
 
     def fingerprint(self) -> str:
         return digest(self.model_dump(exclude={"key"}), self._stand_in("", ""))

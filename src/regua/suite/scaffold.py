@@ -4,7 +4,7 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-from regua.errors import InputError, suggest
+from regua.common.errors import InputError, suggest
 from regua.suite.project import SUITE_FILE, SUITES_FOLDER
 
 DAGSTER_FOLDER = ".dagster"

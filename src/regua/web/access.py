@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from flask import Request, abort, session
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 
 TOKEN = "REGUA_VIEW_TOKEN"
 MAX_NAME_CHARS = 100

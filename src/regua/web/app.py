@@ -7,13 +7,13 @@ from flask import Flask, Response, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from regua.errors import ReguaError
-from regua.review.tables import runs_of_day
-from regua.values import digest
+from regua.app.browse.overview import latest_runs
+from regua.common.errors import ReguaError
+from regua.common.values import digest
+from regua.common.who import visitor
 from regua.web import reading, reviewing
 from regua.web.access import HEADERS, MAX_NAME_CHARS, Access, as_name
 from regua.web.site import Site, page
-from regua.who import visitor
 
 MAX_FORM_BYTES = 500_000
 
@@ -72,7 +72,7 @@ def create_app(site: Site, access: Access) -> Flask:
         suites, broken = site.project.suites()
         if len(suites) == 1 and not broken:
             return redirect(url_for("reading.overview", name=suites[0].name))
-        rows = [(suite, next(iter(runs_of_day(g.store, suite)), None)) for suite in suites]
+        rows = [(suite, next(iter(latest_runs(g.store, suite)), None)) for suite in suites]
         return page("suites.html", suites=rows, broken=broken)
 
     @app.errorhandler(Exception)

@@ -3,7 +3,7 @@
 import io
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -16,9 +16,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from regua.results.finished import Finished
-from regua.review.tables import Row
-from regua.wording import dollars
+from regua.app.browse.overview import Overview
+from regua.common.wording import dollars
 
 SERIES = 8
 # Matplotlib knows no CSS variables, so each has a stand-in colour until the SVG is written.
@@ -51,8 +50,14 @@ class PriceChart:
     """The candidates that it leaves out."""
 
 
-def trend(names: Sequence[str], results: Sequence[Row]) -> Markup | None:
+def charts_of(overview: Overview | None) -> dict[str, Any]:
+    """By their names in the templates."""
+    return {"trend": overview and _trend(overview), "price": overview and _price(overview)}
+
+
+def _trend(overview: Overview) -> Markup | None:
     """A line for each candidate, the first with its interval. None with only one day."""
+    names, results = [run.candidate for run in overview.runs], overview.history
     versions = {row["day"].toordinal(): row["dataset_version"] for row in results}
     if len(versions) < 2:
         return None
@@ -72,8 +77,9 @@ def trend(names: Sequence[str], results: Sequence[Row]) -> Markup | None:
         return _svg(axes, "Pass rate by day")
 
 
-def price(runs: Sequence[Finished]) -> PriceChart | None:
+def _price(overview: Overview) -> PriceChart | None:
     """Each candidate's pass rate and interval, against what its run cost."""
+    runs = overview.runs
     by_cost = any(run.cost_usd for run in runs)
     values = [run.cost_usd if by_cost else run.latency_ms for run in runs]
     if not (known := [value for value in values if value is not None]):

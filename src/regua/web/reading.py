@@ -5,15 +5,15 @@ from datetime import date
 
 from flask import Blueprint, abort, request
 
-from regua.errors import InputError
-from regua.review.queue import read_queue
-from regua.review.tables import runs_of_day
-from regua.web import history
-from regua.web.comparison import read_comparison, run_names
-from regua.web.grid import Filters, read_grid
-from regua.web.overview import days_run, read_overview
+from regua.app.browse import history
+from regua.app.browse.comparison import read_comparison, run_names
+from regua.app.browse.grid import Filters, read_grid
+from regua.app.browse.overview import days_run, latest_runs, read_overview
+from regua.app.browse.trace import read_trace
+from regua.app.review import waiting_counts
+from regua.common.errors import InputError
+from regua.web.charts import charts_of
 from regua.web.site import opened, page
-from regua.web.trace import read_trace
 
 PATIENCE_SECONDS = 2.0
 
@@ -23,12 +23,14 @@ pages = Blueprint("reading", __name__)
 @pages.get("/")
 def overview(name: str) -> str:
     store, suite = opened(name)
+    found = read_overview(store, suite, _day(), PATIENCE_SECONDS)
     return page(
         "overview.html",
         suite=suite,
-        overview=read_overview(store, suite, _day(), PATIENCE_SECONDS),
+        overview=found,
+        **charts_of(found),
         days=days_run(store, suite),
-        waiting=read_queue(store, suite, 0).counts,
+        waiting=waiting_counts(store, suite),
     )
 
 
@@ -51,7 +53,7 @@ def trace(name: str, case_id: str) -> str:
 @pages.get("/compare")
 def compare(name: str) -> str:
     store, suite = opened(name)
-    today = [run.candidate for run in runs_of_day(store, suite)]
+    today = [run.candidate for run in latest_runs(store, suite)]
     base = request.args.get("base") or next(iter(today), "")
     other = request.args.get("candidate") or next((one for one in today if one != base), "")
     change = request.args.get("change", "")

@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from regua import wording
-from regua.values import as_input, as_structure, as_text, is_chat, message_text
+from regua.common import wording
+from regua.common.values import as_input, as_structure, as_text, is_chat, message_text
 
 MAX_SHOWN_CHARS = 50_000
 MAX_MESSAGES = 500

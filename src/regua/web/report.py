@@ -5,12 +5,13 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from regua import clock
-from regua.errors import IncompleteError
+from regua.app.browse.comparison import flips_between
+from regua.app.browse.overview import read_overview
+from regua.common import clock
+from regua.common.errors import IncompleteError
 from regua.store.store import Store
 from regua.suite.model import Suite
-from regua.web.comparison import flips_between
-from regua.web.overview import read_overview
+from regua.web.charts import charts_of
 from regua.web.render import render
 
 
@@ -23,6 +24,7 @@ def render_report(store: Store, suite: Suite, day: date | None) -> str:
         "report.html",
         suite=suite,
         overview=overview,
+        **charts_of(overview),
         comparisons=[flips_between(store, suite, base, run) for run in compared],
         style=Markup((files("regua.web") / "static" / "regua.css").read_text("utf-8")),
         written_at=clock.now(),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from waitress.server import create_server
 
-from regua.errors import InputError
+from regua.common.errors import InputError
 from regua.suite.project import ProjectFolder
 from regua.web.access import Access
 from regua.web.app import MAX_FORM_BYTES, create_app

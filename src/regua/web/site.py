@@ -5,21 +5,22 @@ import threading
 from typing import Any
 from urllib.parse import urlencode
 
-import duckdb
 from flask import abort, current_app, g, request, url_for
 
-from regua.errors import suggest
-from regua.store.catalog import refresh_catalogs
+from regua.app.catalogs import show_commits
+from regua.common.errors import suggest
+from regua.common.who import who
 from regua.store.store import Store
 from regua.suite.model import Suite
 from regua.suite.project import ProjectFolder
 from regua.web.render import render
-from regua.who import who
 
 _CATALOG_DELAY = 5.0
 
 
 class Site:
+    """The project that the app serves, with a pool of open stores for its threads."""
+
     def __init__(self, project: ProjectFolder) -> None:
         self.project = project
         # A Store serves one thread at a time. They are kept here and not by their threads, since
@@ -53,9 +54,9 @@ class Site:
                 return
             timer.cancel()
             try:
-                refresh_catalogs(store := self.borrow())
+                show_commits(store := self.borrow())
                 self.give_back(store)
-            except (OSError, duckdb.Error) as error:
+            except OSError as error:
                 logging.getLogger(__name__).warning(
                     "Reviews are stored, but a catalog lacks them until the next run: %s", error
                 )

@@ -1,20 +1,25 @@
-"""Cases, their sides, what people decided about them, and dataset versions."""
+"""Cases, their splits, what people decided about them, and dataset versions."""
 
 from regua.store.schema import CASE_ID, DAY, ERASED, SUITE, VERSION, Column, Table
 
-SIDES = Table(
+SPLITS = Table(
     "sides",
     (
         SUITE,
         CASE_ID,
         Column("family_id", "VARCHAR"),
         Column("split", "VARCHAR"),
-        # Other families of the same side that this case bridges.
+        # Other families of the same split that this case bridges.
         Column("joins", "VARCHAR[]"),
         Column("words", "VARCHAR"),
         Column("assigned_at", "TIMESTAMP"),
     ),
     erased={"words": ""},
+    keys={
+        "rule": str,  # A hash of the suite's `family`.
+        "reading": int,
+        "whole": bool,  # It takes the place of all earlier files.
+    },
 )
 
 # A source row or a group that a case has had. Cases that share one are relatives.
@@ -88,10 +93,11 @@ CASES = Table(
         Column("occurrences", "BIGINT", "How many source rows merged into it."),
         Column("source_ids", "VARCHAR[]", "The `feedback_id` of its first 100 rows."),
         Column("metadata", "JSON", "From the earliest row that has its label."),
-        Column("checks", "JSON", "The checks that it carries for itself."),
+        Column("checks", "JSON", "The checks that it has for itself."),
         Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
     ),
     erased=dict.fromkeys(["input", "context", "expected", "metadata", "checks"]),
+    keys={"dataset_version": str},
 )
 
 AWAITING_REVIEW = Table(
@@ -108,12 +114,13 @@ AWAITING_REVIEW = Table(
         Column("failure_mode", "VARCHAR"),
     ),
     erased=dict.fromkeys(["input", "context", "metadata", "expected"]),
+    keys={"day": str, "stamp": str},
 )
 
 _COUNTS = (
     Column("n_dev", "BIGINT", "Dev cases."),
     Column("n_heldout", "BIGINT", "Held-out cases."),
-    Column("n_withheld", "BIGINT", "Cases related to both sides, and so in neither."),
+    Column("n_withheld", "BIGINT", "Cases related to both splits, and so in neither."),
     Column("n_awaiting_review", "BIGINT", "Cases left out for want of a label, when published."),
 )
 
@@ -126,6 +133,7 @@ DATASET_VERSIONS = Table(
         Column("created_at", "TIMESTAMP", "When it was first published, UTC."),
         *_COUNTS,
     ),
+    keys={"dataset_version": str},
 )
 
 DATASETS = Table(
@@ -137,6 +145,7 @@ DATASETS = Table(
         Column("published_at", "TIMESTAMP", "When it became this day's version, UTC."),
         *_COUNTS,
     ),
+    keys={"day": str, "dataset_version": str},
 )
 
 HELDOUT_LOG = Table(
@@ -151,4 +160,11 @@ HELDOUT_LOG = Table(
         Column("reason", "VARCHAR", "What they gave as --reason."),
     ),
     erased={"reason": ERASED},
+)
+
+# What Great Expectations found in some data. `stamp` is a hash of the data and the expectations.
+VALIDATIONS = Table(
+    "validations",
+    (SUITE, Column("check_name", "VARCHAR"), Column("problems", "VARCHAR[]")),
+    keys={"stamp": str},
 )

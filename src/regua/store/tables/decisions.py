@@ -7,7 +7,7 @@ _PAIRED = (
     Column("n", "BIGINT", "Cases that both ran, unchanged."),
     Column("fixed", "DOUBLE", "Cases that the baseline fails and the candidate passes."),
     Column("broken", "DOUBLE", "The reverse. With several trials, both count parts of cases."),
-    Column("unresolved", "BIGINT", "Errored and skipped trials, on either side."),
+    Column("unresolved", "BIGINT", "Errored and skipped trials, in either run."),
     Column("diff", "DOUBLE", "The candidate's pass rate minus the baseline's."),
     Column(
         "ci_low", "DOUBLE", "Its interval's low end, with the unresolved against the candidate."
@@ -37,6 +37,7 @@ COMPARISONS = Table(
         Column("base_latency_ms", "DOUBLE", "The baseline's."),
         Column("conclusion", "VARCHAR", "All that in a sentence."),
     ),
+    keys={"day": str},
 )
 
 PROOFS = Table(
@@ -53,6 +54,7 @@ PROOFS = Table(
         Column("failed_on", "VARCHAR[]", "The examples and mutations that it failed."),
         Column("missed", "VARCHAR[]", "Its fails_on examples that it did not fail."),
     ),
+    keys={"dataset_version": str, "seen_to_fail": list},
 )
 
 EXPERIMENTS = Table(
@@ -86,6 +88,7 @@ EXPERIMENTS = Table(
         Column("gain_missing_online", "BOOLEAN", "It gained offline, and showed no gain live."),
         Column("recorded_at", "TIMESTAMP", "When the entry became this, UTC."),
     ),
+    keys={"experiment": str},
 )
 
 NOTIFICATIONS = Table(
@@ -97,6 +100,7 @@ NOTIFICATIONS = Table(
         Column("subject", "VARCHAR", "The candidate and its fingerprint, or the day of a failure."),
         Column("message", "VARCHAR", "What the webhook was told. NULL when the problem ended."),
     ),
+    keys={"event": str, "subject": str, "is_open": bool},
 )
 
 CALIBRATIONS = Table(
@@ -128,4 +132,5 @@ CALIBRATIONS = Table(
         Column("n_tied", "BIGINT", "Answers left out because their labels tie."),
         Column("n_not_applicable", "BIGINT", "Answers left out by its `when`."),
     ),
+    keys={"verdict_fingerprint": str},
 )

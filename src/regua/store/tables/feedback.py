@@ -1,8 +1,10 @@
 """What a pull stores."""
 
-from regua.store.schema import CASE_ID, SUITE, Column, Table
+from regua.store.schema import CASE_ID, SUITE, Column, Keys, Table
 
 _SOURCE = Column("source", "VARCHAR", "The source's name; by default, its file pattern.")
+# A part is a file of a source, or one day of a source that is read by day.
+_OF_PART: Keys = {"source": str, "part": str}
 
 FEEDBACK = Table(
     "feedback",
@@ -18,6 +20,7 @@ FEEDBACK = Table(
         Column("position", "BIGINT"),
         Column("first_pulled_at", "TIMESTAMP"),
     ),
+    keys=_OF_PART,
 )
 
 FEEDBACK_TEXT = Table(
@@ -33,7 +36,7 @@ FEEDBACK_TEXT = Table(
         Column("failure_mode", "VARCHAR", "The source's name for what went wrong."),
         Column("group_id", "VARCHAR", "The row's `group`."),
         Column("metadata", "JSON", "The columns that the source lists under `metadata`."),
-        Column("checks", "JSON", "The checks that the row carries."),
+        Column("checks", "JSON", "The checks that the row has for its case."),
         Column("row_hash", "VARCHAR"),
         # A hash of the input and context as delivered. It outlives a change to `dedupe`.
         Column("text_id", "VARCHAR"),
@@ -42,10 +45,21 @@ FEEDBACK_TEXT = Table(
     ),
     erased=dict.fromkeys(["input", "context", "output", "transcript", "expected", "metadata"])
     | dict.fromkeys(["checks", "group_id", "text_id", "user_hash"]),
+    keys={
+        **_OF_PART,
+        "stamp": str,  # The part is read again when this or `settings` changes.
+        "settings": str,
+        "placed_by": str,  # A hash of all that gives its rows their day and their case.
+        "pulled_on": str,
+        "read": int,
+        "filtered": int,
+        "columns": list,  # A hash of each column's name.
+        "found": list,  # The fields that it has.
+    },
 )
 
 # The rows of a source with `unit: session`, from which its feedback is made.
-TURNS = Table("turns", FEEDBACK_TEXT.columns, FEEDBACK_TEXT.erased)
+TURNS = Table("turns", FEEDBACK_TEXT.columns, FEEDBACK_TEXT.erased, FEEDBACK_TEXT.keys)
 
 ERASURES = Table(
     "erasures",
@@ -69,6 +83,7 @@ REJECTS = Table(
         Column("location", "VARCHAR", "The file and line."),
         Column("reason", "VARCHAR", "Why it could not be read. It quotes no free text."),
     ),
+    keys=_OF_PART | {"reading": str},
 )
 
 # Of the rows that share an id, this keeps those that no later one replaces: one for each case.

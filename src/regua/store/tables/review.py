@@ -27,7 +27,7 @@ REVIEWS = Table(
         Column("label_is_json", "BOOLEAN"),
         Column("transcript", "JSON"),
         Column("outcome", "JSON"),
-        # The form or the workbook, and the review that the same form or row gave before.
+        # The id of the form or the workbook, and the review that the same form or row gave before.
         Column("sitting", "VARCHAR"),
         Column("replaces", "VARCHAR"),
         # Whether `decided_by` is only a login name.

@@ -1,6 +1,6 @@
 """Runs, from the answers that were paid for to the rates."""
 
-from regua.store.schema import CASE_ID, DAY, ERASED, SPLIT, SUITE, VERSION, Column, Table
+from regua.store.schema import CASE_ID, DAY, ERASED, SPLIT, SUITE, VERSION, Column, Keys, Table
 from regua.store.tables.datasets import CASES
 
 _CANDIDATE = Column("candidate", "VARCHAR", "Its name in suite.yaml.")
@@ -11,6 +11,18 @@ _FINGERPRINT = Column("candidate_fingerprint", "VARCHAR", "A hash of what decide
 _STATUS = Column("status", "VARCHAR", "pass, fail, error, or skipped (data was missing).")
 _BACKFILLED = Column("backfilled", "BOOLEAN", "Run by a backfill, or after its day had ended.")
 _ATTEMPT = Column("attempt", "BIGINT", "1, plus one for each time that this day was asked afresh.")
+
+_OF_RUN: Keys = {column.name: str for column in RUN if column is not SUITE}
+# Set for a function whose version is text: a hash of its settings, and one of its code as well.
+_OF_CODE: Keys = {"declared": str, "code": str}
+_OF_ROUND: Keys = {
+    **_OF_RUN,
+    **_OF_CODE,
+    "purpose": str,
+    "provider": str,  # A hash of the address, whose limits the calls share.
+    "asked_of": str,  # A hash of the judge or embedder that answered.
+}
+_OF_GRADING: Keys = {**_OF_RUN, "candidate_fingerprint": str, "checks_fingerprint": str}
 
 RUNS = Table(
     "runs",
@@ -25,6 +37,7 @@ RUNS = Table(
         Column("launch_id", "VARCHAR"),
         Column("off_schedule", "BOOLEAN"),
     ),
+    keys=_OF_RUN | _OF_CODE | {"setting": str},
 )
 
 ANSWER = (
@@ -46,7 +59,18 @@ _NO_ANSWER = dict.fromkeys(["output", "context", "transcript", "outcome"]) | {"e
 _REQUEST_KEY = Column("request_key", "VARCHAR")
 
 # Everything that was ever asked, whether or not its run finished. Here `output` is the whole reply.
-ANSWERS = Table("answers", (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER), _NO_ANSWER)
+ANSWERS = Table(
+    "answers",
+    (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER),
+    _NO_ANSWER,
+    keys={
+        **_OF_ROUND,
+        "journal": str,
+        "until": str,  # When its last request was sent.
+        "has_errors": bool,
+        "stopped": str,  # Why the round ended early.
+    },
+)
 
 SPEND = Table(
     "spend",
@@ -69,6 +93,7 @@ SPEND = Table(
         # What counts against the budget: known costs and presumed ones.
         Column("charged_usd", "DOUBLE"),
     ),
+    keys=_OF_ROUND | {"paid_on": str, "highest_costs": dict},
 )
 
 RESPONSES = Table(
@@ -86,6 +111,7 @@ RESPONSES = Table(
         _ANSWER_ID,
     ),
     erased=_NO_ANSWER | dict.fromkeys(["reasoning", "refusal", "reply"]) | {"missing": True},
+    keys=_OF_RUN | {"stopped": str},
 )
 
 SCORES = Table(
@@ -103,6 +129,14 @@ SCORES = Table(
         Column("failure_mode", "VARCHAR"),
     ),
     erased={"reason": None},
+    keys={
+        **_OF_GRADING,
+        "grading_revision": int,
+        "failure_modes": dict,  # By check.
+        "judges": dict,  # The verdict fingerprint of each judge check.
+        "seen_to_fail": list,  # The fingerprints of the checks that failed an answer.
+        "has_case_checks": bool,
+    },
 )
 
 TRIALS = Table(
@@ -115,6 +149,7 @@ TRIALS = Table(
         Column("score", "DOUBLE", "The weighted mean of its checks; an unresolved one counts 0."),
         *CASES.pick("family_id", "failure_mode", "origin", "selection", "case_hash"),
     ),
+    keys=_OF_RUN,
 )
 
 _ORIGIN = Column(
@@ -164,6 +199,7 @@ RESULTS = Table(
             "How Regua read replies and applied checks; NULL is 1. Two are never compared.",
         ),
     ),
+    keys=_OF_GRADING | {"off_schedule": bool, "was_stopped": bool},
 )
 
 SLICES = Table(
@@ -176,6 +212,7 @@ SLICES = Table(
         *_RATE,
     ),
     erased={"value": ERASED},
+    keys=_OF_RUN,
 )
 
 RELIABILITY = Table(
@@ -191,6 +228,7 @@ RELIABILITY = Table(
         Column("pass_all_k_low", "DOUBLE", "The low end of its 95% interval."),
         Column("pass_all_k_high", "DOUBLE", "The high end, with unresolved trials as passes."),
     ),
+    keys=_OF_RUN,
 )
 
 # These two are never stored: their views are worked out from responses and from trials.

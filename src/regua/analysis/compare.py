@@ -1,0 +1,159 @@
+"""Compares runs with a baseline's, and says in a sentence what that shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from regua.analysis.difference import Difference, Paired, difference, pair
+from regua.common.errors import IncompleteError, InputError
+from regua.common.wording import amount, count, p_text, points, points_span
+from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, read_tallies
+from regua.stats.paired import holm
+from regua.stats.rates import ALPHA
+from regua.store.store import Store
+from regua.store.tables.datasets import CASES
+from regua.store.tables.runs import SCORES
+
+SLICED_BY = ("origin", "check", "failure_mode")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base: RunResult
+    run: RunResult
+    whole: Difference
+    slices: dict[Slice, Difference]
+    paired: Paired
+    left_out: int
+    """Cases that only one of the two versions has, or that differ between them."""
+    n_compared: int = 1
+    """How many candidates the p-value and the interval are corrected for."""
+    alpha: float = ALPHA
+
+    @property
+    def verdict(self) -> str:
+        """The interval and the test must agree: with few families, one alone can mislead."""
+        whole, is_shown = self.whole, self.whole.p_value < self.alpha
+        if is_shown and (whole.ci_low > 0 or whole.ci_high < 0):
+            return "better" if whole.ci_low > 0 else "worse"
+        return "unclear"
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """The baseline's and the candidate's, told apart by as little as it takes."""
+        if self.base.candidate != self.run.candidate:
+            return self.base.candidate, self.run.candidate
+        if self.base.day != self.run.day:
+            return f"{self.base.candidate}@{self.base.day}", f"{self.run.candidate}@{self.run.day}"
+        return self.base.run_id, self.run.run_id
+
+    @property
+    def conclusion(self) -> str:
+        whole, (base, name) = self.whole, self.names
+        claim = (
+            "is not shown to differ from"
+            if self.verdict == "unclear"
+            else f"is {self.verdict} than"
+        )
+        unresolved = f", with {count(whole.unresolved, 'trial')} unresolved" * bool(
+            whole.unresolved
+        )
+        return (
+            f"{name} {claim} {base}: {points(whole.diff)} points "
+            f"({points_span(whole.ci_low, whole.ci_high)}, p {p_text(whole.p_value)}), fixing "
+            f"{amount(whole.fixed)} and breaking {amount(whole.broken)} of "
+            f"{count(whole.n, 'case')}{unresolved}."
+        )
+
+    def row(self) -> dict[str, Any]:
+        """As the comparisons view has it."""
+        own = ("run_id", "suite", "day", "dataset_version", "split", "candidate")
+        both = ("cost_usd", "latency_ms")
+        return (
+            {name: getattr(self.run, name) for name in (*own, *both)}
+            | {f"base_{name}": getattr(self.base, name) for name in ("run_id", *both)}
+            | {"baseline": self.base.candidate, "left_out": self.left_out}
+            | self.whole.summary()
+            | {"n_compared": self.n_compared, "verdict": self.verdict}
+            | {"conclusion": self.conclusion}
+        )
+
+
+def compare_runs(
+    store: Store,
+    base: RunResult,
+    runs: Sequence[RunResult],
+    *,
+    sliced: bool = False,
+    alpha: float = ALPHA,
+) -> list[Comparison]:
+    """A held-out comparison is never sliced."""
+    dimensions = SLICED_BY if sliced and base.split == "dev" else ()
+    of_base = read_tallies(store, base, *dimensions)
+    found = [
+        compare(base, of_base, run, read_tallies(store, run, *dimensions), alpha / len(runs))
+        for run in runs
+    ]
+    return [
+        replace(one, whole=replace(one.whole, p_value=p_value), n_compared=len(runs), alpha=alpha)
+        for one, p_value in zip(found, holm([one.whole.p_value for one in found]), strict=True)
+    ]
+
+
+def compare(
+    base: RunResult, of_base: Tallies, run: RunResult, of_run: Tallies, alpha: float = ALPHA
+) -> Comparison:
+    if base.checks_fingerprint != run.checks_fingerprint:
+        older = min(base, run, key=lambda one: one.run_id)
+        raise InputError(
+            f"{base.candidate} on {base.day} and {run.candidate} on {run.day} were graded by "
+            f"different checks. Regrade the older with: regua backfill {run.suite} "
+            f"--from {older.day} --to {older.day} --candidate {older.candidate}"
+        )
+    paired = pair(of_base[ALL], of_run[ALL])
+    if not (whole := difference(paired, alpha)):
+        raise IncompleteError(
+            f"{base.dataset_version} and {run.dataset_version} have no unchanged case in common."
+        )
+    shared = (key for key in of_run if key != ALL and key in of_base and run.split == "dev")
+    slices = {key: difference(pair(of_base[key], of_run[key])) for key in shared}
+    left_out = len(of_base[ALL].keys() | of_run[ALL].keys()) - len(paired)
+    return Comparison(base, run, whole, {k: d for k, d in slices.items() if d}, paired, left_out)
+
+
+def flipped_cases(store: Store, comparison: Comparison) -> list[dict[str, Any]]:
+    """The broken ones first, each with why the worse run failed. Held-out ones are not told."""
+    changes = {}
+    for case, (base, other) in comparison.paired.items():
+        if other.at_most * base.n < base.passed * other.n:
+            changes[case] = "broken"
+        elif other.passed * base.n > base.at_most * other.n:
+            changes[case] = "fixed"
+    return [
+        row | {"change": change}
+        for change, run in (("broken", comparison.run), ("fixed", comparison.base))
+        for row in failures(store, run, [case for case in changes if changes[case] == change])
+    ]
+
+
+def failures(
+    store: Store, run: RunResult, case_ids: Sequence[str], check: str | None = None
+) -> list[dict[str, Any]]:
+    """These dev cases' text, and a reason that each failed for."""
+    if run.split != "dev" or not case_ids:
+        return []
+    with store.sql(
+        scores=store.select(SCORES, run.suite, heldout=False, run_id=run.run_id),
+        cases=store.select(CASES, run.suite, heldout=False, dataset_version=run.dataset_version),
+    ) as database:
+        query = """
+            SELECT case_id, input, expected, min(check_name) AS check_name,
+                   arg_min(reason, (check_name, trial)) AS reason
+            FROM scores JOIN cases USING (case_id)
+            WHERE status = 'fail' AND case_id IN (SELECT unnest($1))
+                AND check_name = coalesce($2, check_name)
+            GROUP BY ALL ORDER BY case_id"""
+        rows: list[dict[str, Any]] = (
+            database.sql(query, params=[list(case_ids), check]).to_arrow_table().to_pylist()
+        )
+    return rows

@@ -1,0 +1,209 @@
+"""The gate's rules, each on numbers alone."""
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from regua.analysis.difference import Difference, difference, pair
+from regua.common.orders import ORIGINS
+from regua.common.wording import count, percent, points, points_span, span
+from regua.evaluation.results.finished import ALL, Tallies, Tally
+from regua.stats.power import first_size
+from regua.stats.rates import Interval, bounded_interval, rate_interval, wilson, z_value
+from regua.stats.reliability import pass_all_k
+from regua.suite.model import Suite
+
+_MEND = "Mend the cause that the scores view gives, and run again."
+
+
+class GateVerdict(StrEnum):
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+    PASS = "pass"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    verdict: GateVerdict
+    reason: str
+    cases_needed: int | None = None
+    case_ids: tuple[str, ...] = ()
+    check: str | None = None
+
+
+def overall(rules: Iterable[Rule]) -> GateVerdict:
+    """With no rule there is no evidence, and so no pass."""
+    return min(
+        (rule.verdict for rule in rules),
+        key=list(GateVerdict).index,
+        default=GateVerdict.INCONCLUSIVE,
+    )
+
+
+def relative_rules(
+    suite: Suite, of_run: Tallies, of_base: Tallies | None, renew: str = ""
+) -> list[Rule]:
+    """The rules that a baseline has a part in. `renew` says how to get one on today's cases."""
+    rules = critical_rules(suite, of_run, of_base)
+    if of_base is None or suite.gate.margin is None:
+        return rules
+    return [*_margin_rules(of_run, of_base, suite.gate.margin, renew), *rules]
+
+
+def critical_rules(suite: Suite, of_run: Tallies, of_base: Tallies | None) -> list[Rule]:
+    return [critical_rule(name, of_run, of_base) for name, c in suite.checks.items() if c.critical]
+
+
+def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
+    """The rules that need no baseline."""
+    gate, cases = suite.gate, list(_headline(of_run).values())
+    floor = []
+    if gate.floor is not None and cases:
+        floor = [floor_rule(*_floored(cases, gate.k), len(cases), gate.floor)]
+    return [*floor, completeness_rule(of_run, suite.checks)]
+
+
+def _headline(tallies: Tallies) -> dict[str, Tally]:
+    cases = tallies.get(ALL, {})
+    origin = ORIGINS.first_or_none(tally.origin for tally in cases.values())
+    return {case: tally for case, tally in cases.items() if tally.origin == origin}
+
+
+def _margin_rules(of_run: Tallies, of_base: Tallies, margin: float, renew: str) -> Iterator[Rule]:
+    """On a case that the baseline has not run as it is now, the baseline may well have passed."""
+    cases = _headline(of_run)
+    paired = pair(of_base.get(ALL, {}), cases)
+    if whole := difference(paired):
+        yield margin_rule(whole, margin)
+    left_out = [tally for case, tally in cases.items() if case not in paired]
+    hidden = sum(1 - tally.passed / tally.n for tally in left_out)
+    seen = whole.worst.diff * whole.n if whole else 0.0
+    worst = (seen - hidden) / max(len(cases), 1)
+    if not whole or (hidden and worst <= -margin + 1e-12):
+        reason = (
+            f"{len(left_out):,} of {len(cases):,} cases are new or changed since the baseline ran"
+        )
+        risk = f", and they could hide a loss of {-worst * 100:.1f} points" * bool(whole)
+        yield Rule("same cases", GateVerdict.INCONCLUSIVE, f"{reason}{risk}. {renew}")
+
+
+def _floored(cases: list[Tally], k: int) -> tuple[str, tuple[float, float], Interval]:
+    family = np.unique([tally.family_id for tally in cases], return_inverse=True)[1]
+    if k == 1:
+        columns = np.array([(tally.passed, tally.at_most, tally.n) for tally in cases]).T
+    else:
+        chances = [[pass_all_k(x, t.n, k) for x in (t.passed, t.at_most, t.n)] for t in cases]
+        columns = np.array(chances).T
+    least, most, sizes = (np.bincount(family, column) for column in columns)
+    rates = float(least.sum() / sizes.sum()), float(most.sum() / sizes.sum())
+    if k == 1:
+        return "Pass rate", rates, bounded_interval(least, most - least, sizes)
+    interval = Interval(rate_interval(least, sizes).low, rate_interval(most, sizes).high)
+    return f"pass^{k}", rates, interval
+
+
+def margin_rule(whole: Difference, margin: float) -> Rule:
+    found = f"{points(whole.diff)} points ({points_span(whole.ci_low, whole.ci_high)})"
+    allowed = f"{margin * 100:g}"
+    if whole.ci_low > -margin:
+        return Rule("margin", GateVerdict.PASS, f"{found}: a loss of {allowed} is ruled out.")
+    if whole.ci_high < 0:
+        return Rule("margin", GateVerdict.FAIL, f"{found}: it is worse than the baseline.")
+
+    def settles(cases: int) -> bool:
+        worst, best = (replace(f, size=f.size * cases / whole.n) for f in (whole.worst, whole.best))
+        return worst.z(-margin) > z_value() or best.z() < -z_value()
+
+    needed = first_size(settles, whole.n)
+    reason = f"{found}: a loss of {allowed} is neither shown nor ruled out."
+    return Rule(
+        "margin",
+        GateVerdict.INCONCLUSIVE,
+        reason + _advice(needed, whole.n, whole.unresolved),
+        needed,
+    )
+
+
+def floor_rule(
+    what: str, rates: tuple[float, float], interval: Interval, cases: int, floor: float
+) -> Rule:
+    """`rates` count the unresolved as failures, and as passes."""
+    found, bar = (
+        f"{what} {percent(rates[0])} ({span(interval.low, interval.high)})",
+        f"{floor * 100:g}%",
+    )
+    if interval.low > floor:
+        return Rule("floor", GateVerdict.PASS, f"{found}: it is above {bar}.")
+    if interval.high < floor:
+        return Rule("floor", GateVerdict.FAIL, f"{found}: it is below {bar}.")
+    # Solving Wilson's formula for n tells how many independent results these cases are worth.
+    rate, end = (rates[0], interval.low) if rates[0] else (rates[1], interval.high)
+    size = z_value() ** 2 * end * (1 - end) / (rate - end) ** 2 if 0 < end < 1 else 0
+
+    def settles(more: int) -> bool:
+        scaled = size * more / cases
+        return wilson(rates[0], scaled).low > floor or wilson(rates[1], scaled).high < floor
+
+    needed = first_size(settles, cases)
+    advice = _advice(needed, cases, rates[0] != rates[1])
+    return Rule(
+        "floor", GateVerdict.INCONCLUSIVE, f"{found}: {bar} is within that.{advice}", needed
+    )
+
+
+def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
+    """A failure is excused only on a sampled case that the baseline is known to fail as well."""
+    name, tallies = f"critical {check}", of_run.get(("check", check), {})
+    base = (of_base or {}).get(("check", check), {})
+
+    def is_excused(case: str) -> bool:
+        own, other = tallies[case], base.get(case)
+        is_known = other is not None and other.case_hash == own.case_hash and other.failed > 0
+        return own.selection != "chosen" and is_known
+
+    failed = [case for case, tally in tallies.items() if tally.failed]
+    if new := tuple(case for case in failed if not is_excused(case)):
+        reason = f"It fails on {count(len(new), 'case')} that must pass."
+        return Rule(name, GateVerdict.FAIL, reason, case_ids=new, check=check)
+    if unresolved := sum(tally.at_most - tally.passed for tally in tallies.values()):
+        reason = f"It is unresolved on {count(unresolved, 'trial')}. {_MEND}"
+        return Rule(name, GateVerdict.INCONCLUSIVE, reason)
+    if not tallies:
+        reason = "It applies to no case. Add a case that its `when` is true of."
+        return Rule(name, GateVerdict.INCONCLUSIVE, reason)
+    known = f", but for {len(failed):,} that the baseline fails too" * bool(failed)
+    return Rule(name, GateVerdict.PASS, f"It holds on {count(len(tallies), 'case')}{known}.")
+
+
+def completeness_rule(of_run: Tallies, declared: Container[str] = ()) -> Rule:
+    """An error counts against the candidate in the other rules. A skip may hide a whole check."""
+    trials = of_run.get(ALL, {}).values()
+    skips = {key: sum(t.skipped for t in cases.values()) for key, cases in of_run.items()}
+    checks = (value for (kind, value), n in skips.items() if n and kind == "check")
+    # The name of a case's own check may be held-out text.
+    skipped = dict.fromkeys(name if name in declared else "a case's own check" for name in checks)
+    errors = sum(tally.at_most - tally.passed - tally.skipped for tally in trials)
+    if skipped or skips.get(ALL):
+        what, advice = "Some cases have no check", "Give them one, or retire them."
+        if skipped:
+            what = f"Data was missing for {', '.join(skipped)}"
+            advice = "Supply what the reasons in the scores view name, or give the check a `when`."
+        reason = f"{what}, and a skip never passes. {advice}"
+        return Rule("complete", GateVerdict.INCONCLUSIVE, reason)
+    if not any(tally.passed or tally.failed for tally in trials):
+        return Rule("complete", GateVerdict.INCONCLUSIVE, f"No trial passed or failed. {_MEND}")
+    if errors:
+        reason = f"{count(errors, 'trial')} ended in an error, and counted against the candidate."
+        return Rule("complete", GateVerdict.PASS, reason)
+    return Rule("complete", GateVerdict.PASS, "Every trial passed or failed.")
+
+
+def _advice(needed: int | None, cases: int, unresolved: int) -> str:
+    if unresolved:
+        return " Run again first: unresolved trials widen the interval. The scores view says why."
+    if needed is None:
+        return " No number of cases like these would settle it, so improve the candidate."
+    return f" Add cases: about {needed:,} like these would settle it, and there are {cases:,}."

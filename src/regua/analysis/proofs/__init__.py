@@ -1,0 +1,1 @@
+"""Evidence that each check passes right answers and fails wrong ones."""

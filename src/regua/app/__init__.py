@@ -1,0 +1,1 @@
+"""The use cases. Assets, commands, pages and the API all enter here."""

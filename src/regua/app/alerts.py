@@ -1,0 +1,72 @@
+"""Tells a webhook of a problem once, however many runs meet it."""
+
+import re
+from html import escape
+from typing import Any
+
+from regua.common import clock, secrets
+from regua.common.errors import InputError
+from regua.common.progress import Progress
+from regua.store.store import Store
+from regua.store.tables.decisions import NOTIFICATIONS
+from regua.suite.blocks import Event
+from regua.suite.model import Suite
+
+_TIMEOUT_SECONDS = 15
+# Microsoft has moved Teams workflows from host to host, and their path has stayed.
+_WORKFLOW = re.compile(r"/workflows/[^/?]+/triggers/")
+
+
+def report(
+    store: Store, suite: Suite, event: Event, subject: str, problem: str | None, progress: Progress
+) -> None:
+    """None says that the subject is well again, so that its next problem is news."""
+    if suite.notify is None or event not in suite.notify.on:
+        return
+    with store.lock(f"notifying-{suite.name}"):
+        last = store.select(NOTIFICATIONS, suite.name, event=event, subject=subject).last()
+        if any(file.keys["is_open"] for file in last.files) == (problem is not None):
+            return
+        if problem and (fault := _send(suite.notify.webhook, suite.name, event, problem)):
+            progress.note(f"The webhook was not told ({fault}). The next run will try again.")
+            return
+        with store.transaction() as transaction:
+            row = {"noted_at": clock.now(), "message": problem}
+            keys = {"event": event, "subject": subject, "is_open": problem is not None}
+            transaction.write(NOTIFICATIONS, suite.name, [row], heldout=False, **keys)
+
+
+def report_failure(store: Store, suite: Suite, problem: str, progress: Progress) -> None:
+    report(store, suite, "failure", clock.today().isoformat(), problem, progress)
+
+
+def _send(webhook: str, suite: str, event: Event, problem: str) -> str | None:
+    """Returns what went wrong. A webhook's address is its secret, so that never quotes it."""
+    import httpx
+
+    text = f"Regua, {suite}: {problem}"
+    # Slack reads <...> as a link or a mention.
+    body = {"text": escape(text, quote=False), "suite": suite, "event": event}
+    try:
+        address = secrets.expand(webhook)
+        card = _teams_message(text) if _WORKFLOW.search(address) else {}
+        reply = httpx.post(address, json=body | card, timeout=_TIMEOUT_SECONDS)
+    except InputError as error:
+        return str(error)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return type(error).__name__
+    return None if reply.is_success else f"HTTP {reply.status_code}"
+
+
+def _teams_message(text: str) -> dict[str, Any]:
+    """A workflow accepts any JSON, and posts only the Adaptive Cards among its attachments."""
+    # A TextBlock would read the text as Markdown. A TextRun does not.
+    block = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}
+    card = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.2",
+        "body": [block],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None}
+    return {"type": "message", "attachments": [attachment | {"content": card}]}

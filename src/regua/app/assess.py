@@ -1,0 +1,86 @@
+"""What follows a finished run: its health, its gate, and the alerts that those raise."""
+
+from typing import Any
+
+from regua.analysis.contamination import paraphrase_drop
+from regua.analysis.daily import gate_of_day, refresh_comparisons
+from regua.analysis.gate.rules import GateVerdict
+from regua.analysis.health import HEALTH, health_of
+from regua.app.alerts import report
+from regua.common.guard import DataChecks, Guard
+from regua.common.progress import Progress
+from regua.evaluation.results.finished import RunResult, run_by_id
+from regua.evaluation.runs import Run, declared_version
+from regua.ingest.versions.published import days_versions
+from regua.store.store import Store
+from regua.suite.model import Suite
+
+NOT_ASSESSED: dict[str, Any] = dict.fromkeys(["gate", "gate_reason", "health", "paraphrases"])
+NOT_ASSESSED["health"] = {}
+_RESOLVED = (
+    "Each trial passed or failed. It warns if some did not, and fails the run if none did or "
+    "asking stopped early."
+)
+_GATE = "The suite's gate: an error if it fails, and a warning if it is inconclusive."
+
+
+def result_checks(suite: Suite) -> DataChecks:
+    return DataChecks(
+        {"trials_resolved": _RESOLVED}, HEALTH | ({"gate": _GATE} if suite.has_gate else {})
+    )
+
+
+def is_useless(result: dict[str, Any]) -> bool:
+    """Whether this row of `results` stands for a failed run, and not for a score."""
+    return bool(result["stopped"] or not result["passed"] + result["failed"])
+
+
+def assess(
+    store: Store, suite: Suite, run: Run, guard: Guard, progress: Progress
+) -> dict[str, Any]:
+    """Held-out and off-schedule runs are not assessed, since they are not the day's.
+
+    The day's comparisons are out of date once it has a new run, so they are cleared.
+    `compare_day` makes them again, when the caller has no more runs to add.
+    """
+    for check in result_checks(suite).warning:
+        guard.warn(check, [], applies=0)
+    if run.heldout or run.off_schedule:
+        return dict(NOT_ASSESSED)
+    refresh_comparisons(store, suite, run.day, only_clear=True)
+    result = run_by_id(store, run.run_id)
+    is_past = run.day < max(days_versions(store, suite.name))
+    health = health_of(store, suite, result)
+    decision = gate_of_day(store, suite, result, is_past, progress)
+    drop = paraphrase_drop(store, suite, result)
+    for check, warnings in health.items():
+        guard.warn(check, warnings)
+    # The webhook hears nothing of a backfill, which is about the past.
+    is_news, subject = not run.backfilled, _subject(store, result)
+    if is_news and (health["no_drift"] or not result.unresolved):
+        report(store, suite, "drift", subject, next(iter(health["no_drift"]), None), progress)
+    if decision:
+        failed, passed = decision.verdict == GateVerdict.FAIL, decision.verdict == GateVerdict.PASS
+        (guard.block if failed else guard.warn)("gate", [] if passed else [decision.reason])
+        if is_news and (failed or passed):
+            problem = f"{run.candidate} fails the gate. {decision.reason}" if failed else None
+            report(store, suite, "gate", subject, problem, progress)
+    return {
+        "gate": decision.verdict.value if decision else None,
+        "gate_reason": decision.reason if decision else None,
+        "health": health,
+        "paraphrases": drop.summary() if drop else None,
+    }
+
+
+def compare_day(store: Store, suite: Suite, run: Run) -> None:
+    """Compares each candidate of the run's day with the baseline."""
+    if not (run.heldout or run.off_schedule):
+        refresh_comparisons(store, suite, run.day)
+
+
+def _subject(store: Store, run: RunResult) -> str:
+    """What an alert is about. The webhook is told once for each subject."""
+    declared, is_edited = declared_version(store, run.run_id)
+    fingerprint = declared if declared and not is_edited else run.candidate_fingerprint
+    return f"{run.candidate} {fingerprint}"

@@ -1,0 +1,85 @@
+"""Two dev runs: what the second fixed and broke, and how their answers differ."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from regua.analysis.compare import Comparison, compare_runs, flipped_cases
+from regua.app.browse.grid import open_runs, read_cells
+from regua.app.browse.paging import Page, page_of
+from regua.common.errors import ReguaError
+from regua.evaluation.results.finished import RunResult, current_runs, find_run
+from regua.review.tables import Row, fetch
+from regua.store.memo import remembered
+from regua.store.store import Store
+from regua.store.tables.runs import TRIALS
+from regua.suite.model import Suite
+
+_RUNS_OFFERED = 200
+
+Marked = list[tuple[str, bool]]
+"""Pieces of a text, and whether the other text lacks each."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    comparison: Comparison
+    counts: Counter[str]
+    """Of cases of every origin, broken and fixed."""
+    page: Page
+
+
+def run_names(store: Store, suite: Suite) -> list[str]:
+    keys = sorted(
+        (f.keys["day"], f.keys["candidate"]) for f in current_runs(store, suite.name).files
+    )
+    return [f"{candidate}@{day}" for day, candidate in keys[::-1][:_RUNS_OFFERED]]
+
+
+def read_comparison(
+    store: Store, suite: Suite, base: str, other: str, change: str, number: int
+) -> Compared | str:
+    """Or why the two cannot be compared."""
+    try:
+        runs = find_run(store, suite, base), find_run(store, suite, other)
+        return flips_between(store, suite, *runs, change, number)
+    except ReguaError as error:
+        return str(error)
+
+
+def flips_between(
+    store: Store, suite: Suite, base: RunResult, run: RunResult, change: str = "", number: int = 1
+) -> Compared:
+    def read() -> tuple[Comparison, list[Row]]:
+        [comparison] = compare_runs(store, base, [run], sliced=True)
+        # What is remembered holds no text, so a purge leaves none behind.
+        flipped = flipped_cases(store, comparison)
+        light = [{name: row[name] for name in ("case_id", "change")} for row in flipped]
+        return replace(comparison, paired={}), light
+
+    files = [store.select(TRIALS, suite.name, run_id=one.run_id) for one in (base, run)]
+    comparison, flipped = remembered(("flips", base.run_id, run.run_id), files, None, read)
+    page = page_of([row for row in flipped if change in ("", row["change"])], number)
+    ids = [row["case_id"] for row in page.rows]
+    with open_runs(store, suite, run.dataset_version, [base, run]) as database:
+        cells = read_cells(database, ids)
+        query = "FROM cases WHERE case_id IN (SELECT unnest($ids))"
+        cases = {row["case_id"]: row for row in fetch(database, query, ids=[*ids, ""])}
+    rows = []
+    for row in page.rows:
+        sides = [cells[one.run_id, row["case_id"]] for one in (base, run)]
+        marked = text_difference(*(side["output"] for side in sides))
+        both = [side | {"marked": pieces} for side, pieces in zip(sides, marked, strict=True)]
+        rows.append(cases[row["case_id"]] | row | {"sides": both})
+    return Compared(comparison, Counter(row["change"] for row in flipped), replace(page, rows=rows))
+
+
+def text_difference(old: str, new: str) -> tuple[Marked, Marked]:
+    """Word by word."""
+    before, after = (re.findall(r"\w+\s*|\W\s*", text) for text in (old, new))
+    steps = SequenceMatcher(None, before, after).get_opcodes()
+    return (
+        [("".join(before[i:j]), step != "equal") for step, i, j, _, _ in steps if i < j],
+        [("".join(after[i:j]), step != "equal") for step, _, _, i, j in steps if i < j],
+    )

@@ -1,0 +1,80 @@
+"""What a summary tells of a finished run, beside its totals."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from regua.analysis.compare import SLICED_BY
+from regua.analysis.gap import Gap, gap_of
+from regua.app.run import RunReport
+from regua.evaluation.results.ambiguous import ambiguous_extracts
+from regua.evaluation.results.finished import run_by_id
+from regua.evaluation.results.reading import commonest_problems, details, flaky_cases
+from regua.store.store import Store
+from regua.store.tables.decisions import COMPARISONS
+from regua.store.tables.runs import SPEND
+
+Row = dict[str, Any]
+
+
+class RunDetails:
+    """A row of `results`, and what the store knows of that run. Each part is read on first use."""
+
+    def __init__(self, store: Store, result: Row) -> None:
+        self._store, self._run_id, self.result = store, result["run_id"], result
+
+    @cached_property
+    def _tables(self) -> dict[str, list[Row]]:
+        return details(self._store, self._run_id)
+
+    @property
+    def slices(self) -> list[Row]:
+        """Those that a summary shows, in its order."""
+        return [row for by in SLICED_BY for row in self._tables["slices"] if row["dimension"] == by]
+
+    @property
+    def reliability(self) -> list[Row]:
+        return self._tables["reliability"]
+
+    @cached_property
+    def flaky(self) -> list[str]:
+        return flaky_cases(self._store, self._run_id)
+
+    @cached_property
+    def gap(self) -> Gap | None:
+        return gap_of(self._store, run_by_id(self._store, self._run_id))
+
+    @cached_property
+    def against_baseline(self) -> Row | None:
+        files = self._store.select(COMPARISONS, self.result["suite"], day=self.result["day"])
+        return next((row for row in files.rows() if row["run_id"] == self._run_id), None)
+
+    @cached_property
+    def ambiguous_extracts(self) -> list[str]:
+        is_dev = self.result["split"] == "dev"
+        return ambiguous_extracts(self._store, self._run_id) if is_dev else []
+
+    @cached_property
+    def presumed(self) -> tuple[int, float]:
+        """Requests that may have been billed and gave no cost: how many, and in dollars."""
+        files = self._store.select(SPEND, self.result["suite"], run_id=self._run_id)
+        rows = [row for row in files.rows() if row["presumed_usd"]]
+        return sum(r["presumed_calls"] for r in rows), sum(r["presumed_usd"] for r in rows)
+
+    def problems(self, limit: int) -> list[tuple[int, str, str]]:
+        return commonest_problems(self._store, self._run_id, limit)
+
+    def summary(self) -> Row:
+        more = {"gap": self.gap and asdict(self.gap), "flaky": self.flaky}
+        return self.result | self._tables | more
+
+
+def summarize(store: Store, reports: list[RunReport]) -> dict[str, list[Row]]:
+    """What `regua run --json` prints."""
+    return {
+        "feedback": [{"suite": one.suite} | one.feedback for one in reports if one.feedback],
+        "datasets": [dataset for one in reports for dataset in one.datasets],
+        "results": [RunDetails(store, r).summary() for one in reports for r in one.results],
+        "forecasts": [asdict(forecast) for one in reports for forecast in one.forecasts],
+        "errors": [{"suite": one.suite, "error": str(e)} for one in reports for e in one.errors],
+    }

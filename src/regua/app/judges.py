@@ -1,0 +1,34 @@
+"""Measures a judge against people's labels, and has one choose between two runs."""
+
+from typing import Any
+
+from regua.analysis import prefer as preferring
+from regua.common.errors import InputError
+from regua.common.progress import Progress
+from regua.evaluation.preflight import prepare_helper
+from regua.evaluation.results.finished import find_run
+from regua.review.calibrate import calibrate
+from regua.store.store import Store
+from regua.suite.borrowing import helper_named
+from regua.suite.model import Suite
+
+__all__ = ["calibrate", "prefer"]
+
+
+def prefer(
+    store: Store,
+    suite: Suite,
+    a: str,
+    b: str,
+    judge: str | None,
+    criterion: str | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    runs = find_run(store, suite, a), find_run(store, suite, b)
+    if runs[0] == runs[1]:
+        raise InputError("A and B name the same run.")
+    model = helper_named(suite, judge, "--judge")
+    for note in prepare_helper(suite, "The judge", model, [run.candidate for run in runs]):
+        progress.note(note)
+    criterion = criterion or preferring.DEFAULT_CRITERION
+    return preferring.prefer(store, suite, *runs, model, criterion, progress)

@@ -1,0 +1,74 @@
+"""Carries out a run request for one suite of a project, or for all of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from regua.app.alerts import report_failure
+from regua.app.assess import is_useless
+from regua.app.run import OpenStages, RunReport, dry_run, run_suite
+from regua.common.errors import Exit, InputError, suggest
+from regua.common.progress import Progress
+from regua.evaluation.request import RunRequest
+from regua.store.store import Store
+from regua.suite.model import Suite
+from regua.suite.project import ProjectFolder
+
+_WORST_FIRST = (Exit.OTHER, Exit.BAD_INPUT, Exit.INCOMPLETE)
+
+
+class ProjectRun:
+    """The suites that a request names. A broken one gets a report, and stops no other."""
+
+    def __init__(self, project: ProjectFolder, name: str | None, request: RunRequest) -> None:
+        suites, broken = ([project.suite(name)], {}) if name else project.suites()
+        if request.dataset_version is not None and len(suites) + len(broken) > 1:
+            raise InputError("Name the suite that --dataset-version belongs to.")
+        self.reports = [RunReport(name, errors=[error]) for name, error in broken.items()]
+        self._requests = _requests(suites, request)
+
+    @property
+    def suites(self) -> list[Suite]:
+        return [suite for suite, _ in self._requests]
+
+    @property
+    def exit_code(self) -> Exit:
+        codes = {error.exit_code for report in self.reports for error in report.errors}
+        if any(result["unresolved"] for report in self.reports for result in report.results):
+            codes.add(Exit.INCOMPLETE)
+        return next((code for code in _WORST_FIRST if code in codes), Exit.DONE)
+
+    def run(
+        self, store: Store, progress: Progress, open_stages: OpenStages
+    ) -> Iterator[tuple[Suite, RunReport]]:
+        """Gives each suite's report as it ends. The webhook hears if today's dev run failed."""
+        for suite, request in self._requests:
+            self.reports.append(report := run_suite(store, suite, request, progress, open_stages))
+            if not (request.backfill or request.heldout) and (problem := _failure(report)):
+                report_failure(store, suite, f"The run failed. {problem}", progress)
+            yield suite, report
+
+    def dry_run(self, store: Store, progress: Progress) -> Iterator[tuple[Suite, RunReport]]:
+        for suite, request in self._requests:
+            self.reports.append(report := dry_run(store, suite, request, progress))
+            yield suite, report
+
+
+def _failure(report: RunReport) -> str | None:
+    problems = [str(error).partition("\n")[0] for error in report.errors] + [
+        f"{result['candidate']}: {result['stopped'] or 'no trial passed or failed'}."
+        for result in report.results
+        if is_useless(result)
+    ]
+    return next(iter(problems), None)
+
+
+def _requests(suites: list[Suite], request: RunRequest) -> list[tuple[Suite, RunRequest]]:
+    """With several suites, --candidate picks the suites that have one of that name."""
+    if len(suites) < 2 or not request.candidates:
+        return [(suite, request) for suite in suites]
+    known = {name for suite in suites for name in suite.candidates}
+    for name in request.candidates:
+        if name not in known:
+            raise InputError(f'No suite has a candidate "{name}". {suggest(name, known)}')
+    chosen = ((s, [name for name in request.candidates if name in s.candidates]) for s in suites)
+    return [(suite, replace(request, candidates=names)) for suite, names in chosen if names]

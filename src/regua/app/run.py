@@ -1,0 +1,178 @@
+"""Carries out a run request for one suite, or says what that would cost."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from regua.analysis.daily import refresh_comparisons
+from regua.analysis.experiments import killed_before
+from regua.app.catalogs import refresh_catalog
+from regua.app.heldout import require_allowance
+from regua.app.stages import DirectStages, Stages
+from regua.calls.limits import spent_today
+from regua.common import clock
+from regua.common.errors import IncompleteError, ReguaError
+from regua.common.progress import Progress
+from regua.evaluation.preflight import preflight
+from regua.evaluation.request import RunRequest
+from regua.evaluation.responses.forecast import Forecast, forecast
+from regua.ingest.versions.published import days_versions, resolve_version
+from regua.store.store import Store
+from regua.suite.borrowing import with_model
+from regua.suite.model import Suite
+
+OpenStages = Callable[[Store, Suite, Progress], Stages]
+
+_REFRESH_SECONDS = 10
+
+
+@dataclass
+class RunReport:
+    """What a request did for one suite. After an error, it still holds what came before."""
+
+    suite: str
+    feedback: dict[str, Any] | None = None
+    datasets: list[dict[str, Any]] = field(default_factory=list)
+    results: list[dict[str, Any]] = field(default_factory=list)
+    forecasts: list[Forecast] = field(default_factory=list)
+    is_over_budget: bool = False
+    """Of a dry run: whether the real one would need more than is left of today's budget."""
+    errors: list[ReguaError] = field(default_factory=list)
+
+    def raise_errors(self) -> "RunReport":
+        for error in self.errors:
+            raise error
+        return self
+
+
+def run_suite(
+    store: Store,
+    suite: Suite,
+    request: RunRequest,
+    progress: Progress,
+    open_stages: OpenStages = DirectStages,
+) -> RunReport:
+    """Builds each day's version, and evaluates the candidates on it."""
+    with _reporting(suite) as report:
+        suite, names = _prepare(store, suite, request, progress)
+        if request.heldout:
+            require_allowance(store, suite, request.reason)
+        with (
+            _refreshing(store, suite) as refresh_if_due,
+            closing(open_stages(store, suite, progress)) as stages,
+        ):
+            for day, version in _versions(store, suite, request, stages, report).items():
+                refresh_if_due()
+                with _comparing(store, suite, day, request, is_needed=bool(names)):
+                    for name in list(names):
+                        try:
+                            result = stages.evaluate(day, name, request.on(version))
+                        except IncompleteError as error:
+                            report.errors.append(error)
+                            break
+                        report.results.append(result)
+                        # Its later days would only replace good results with ones never asked.
+                        if result["stopped"]:
+                            names.remove(name)
+                        refresh_if_due()
+    return report
+
+
+def dry_run(store: Store, suite: Suite, request: RunRequest, progress: Progress) -> RunReport:
+    """Builds the datasets in a copy of the store, and counts the calls that they would need."""
+    with _reporting(suite) as report:
+        suite, names = _prepare(store, suite, request, progress)
+        with store.dry_run(suite.name) as copy:
+            stages = DirectStages(copy, suite, progress, embed=False)
+            versions = _versions(copy, suite, request, stages, report)
+            requests = {day: request.on(version) for day, version in versions.items()}
+            report.forecasts += [forecast(copy, suite, name, requests) for name in names]
+        report.is_over_budget = _is_over_budget(store, suite, report.forecasts)
+    return report
+
+
+@contextmanager
+def _reporting(suite: Suite) -> Iterator[RunReport]:
+    report = RunReport(suite.name)
+    try:
+        yield report
+    except ReguaError as error:
+        report.errors.append(error)
+
+
+@contextmanager
+def _refreshing(store: Store, suite: Suite) -> Iterator[Callable[[], None]]:
+    """A refresh takes as long as a small run, so a backfill does not make one after each."""
+    refreshed = time.monotonic()
+
+    def refresh_if_due() -> None:
+        nonlocal refreshed
+        if time.monotonic() - refreshed > _REFRESH_SECONDS:
+            refresh_catalog(store, suite)
+            refreshed = time.monotonic()
+
+    try:
+        yield refresh_if_due
+    finally:
+        refresh_catalog(store, suite)
+
+
+@contextmanager
+def _comparing(
+    store: Store, suite: Suite, day: date, request: RunRequest, *, is_needed: bool
+) -> Iterator[None]:
+    """Each p-value allows for the other candidates, so a day is compared once, at its end."""
+    try:
+        yield
+    finally:
+        if is_needed and not (request.heldout or request.off_schedule):
+            refresh_comparisons(store, suite, day)
+
+
+def _prepare(
+    store: Store, suite: Suite, request: RunRequest, progress: Progress
+) -> tuple[Suite, list[str]]:
+    suite.check_day(request.first)
+    suite.check_day(request.last)
+    for model in request.models:
+        suite = with_model(suite, model)
+    names = list(dict.fromkeys([*(request.candidates or suite.candidates), *request.models]))
+    notes = preflight(suite, names)
+    for note in notes + [line for name in names for line in killed_before(store, suite, name)]:
+        progress.note(note)
+    return suite, suite.baseline_first(names)
+
+
+def _versions(
+    store: Store, suite: Suite, request: RunRequest, stages: Stages, report: RunReport
+) -> dict[date, str]:
+    """Each day's version, built where it has to be."""
+    if request.dataset_version is not None:
+        return {request.last: resolve_version(store, suite.name, request.dataset_version)}
+    days = clock.days_between(request.first, request.last)
+    published = days_versions(store, suite.name)
+    kept_until = date.max if request.backfill and request.candidates else suite.last_expired_day
+    versions = {d: published[d] for d in days if d in published and d <= (kept_until or date.min)}
+    if missing := [day for day in days if day not in versions]:
+        report.feedback = stages.pull(missing[0], missing[-1])
+    for day in missing:
+        try:
+            built = stages.build(day)
+        except IncompleteError as error:
+            report.errors.append(error)
+        else:
+            report.datasets.append({"suite": suite.name, "day": day} | built)
+            versions[day] = built["dataset_version"]
+    return dict(sorted(versions.items()))
+
+
+def _is_over_budget(store: Store, suite: Suite, forecasts: list[Forecast]) -> bool:
+    if not (budget := suite.budget):
+        return False
+    calls, cost = sum(f.calls for f in forecasts), sum(f.cost_usd or 0 for f in forecasts)
+    spent = spent_today(store, suite.name)
+    over_calls = budget.calls is not None and spent.calls + calls > budget.calls
+    return over_calls or bool(budget.usd is not None and cost and spent.usd + cost > budget.usd)

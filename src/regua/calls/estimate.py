@@ -1,0 +1,21 @@
+"""About what a call will cost, before it is sent."""
+
+from typing import Any
+
+from regua.calls.base import Chat, Endpoint
+from regua.common.values import strings_in
+
+_CHARS_PER_TOKEN = 4
+
+
+class Estimator:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._price = endpoint.known_price()
+        self._output_tokens = endpoint.likely_output_tokens()
+
+    def cost(self, request: Any) -> float | None:
+        if self._price is None:
+            return None
+        sent = request.messages if isinstance(request, Chat) else request
+        input_tokens = sum(map(len, strings_in(sent))) // _CHARS_PER_TOKEN + 1
+        return self._price.of(input_tokens, self._output_tokens)

@@ -1,1 +1,0 @@
-"""Stage 2: merge rows into cases, and give each family its side."""

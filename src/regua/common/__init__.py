@@ -1,0 +1,1 @@
+"""What every layer uses: errors, the clock, values, templates, replies and users' code."""

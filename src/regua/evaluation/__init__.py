@@ -1,0 +1,1 @@
+"""From a dataset version to a finished run: responses, scores and results."""

@@ -1,0 +1,144 @@
+"""Finished runs: finding one by name, and reading its verdicts case by case."""
+
+from collections import defaultdict
+from dataclasses import dataclass, fields
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from regua.common.errors import IncompleteError, InputError, suggest
+from regua.evaluation.results.slices import BY_CASE, WHOLE, open_scores
+from regua.stats.rates import Interval
+from regua.store.current import current_results
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.runs import RESULTS
+from regua.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A finished run and its totals: one row of `results`."""
+
+    run_id: str
+    suite: str
+    day: date
+    dataset_version: str
+    split: str
+    candidate: str
+    candidate_fingerprint: str
+    checks_fingerprint: str
+    attempt: int
+    origin: str
+    n_cases: int
+    n_trials: int
+    pass_rate: float
+    pass_rate_max: float
+    ci_low: float
+    ci_high: float
+    unresolved: int
+    cost_usd: float | None
+    latency_ms: float | None
+    asked_at: datetime | None
+    backfilled: bool
+    stopped: str | None
+
+    @property
+    def trials(self) -> int:
+        return self.n_trials // self.n_cases
+
+    @property
+    def original_id(self) -> str:
+        """Its own id, unless it is a regraded copy of another run."""
+        return self.run_id.partition("+")[0]
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.ci_low, self.ci_high)
+
+
+class Tally(NamedTuple):
+    """One case's trials."""
+
+    case_hash: str
+    family_id: str
+    origin: str
+    selection: str
+    n: int
+    passed: int
+    failed: int
+    skipped: int
+
+    @property
+    def at_most(self) -> int:
+        """Its passes, if every unresolved trial were one."""
+        return self.n - self.failed
+
+
+Slice = tuple[str, str]
+Tallies = dict[Slice, dict[str, Tally]]
+"""By dimension and value, and then by case."""
+ALL: Slice = (WHOLE, "")
+
+
+def read_results(files: Selection) -> list[RunResult]:
+    """Oldest first."""
+    rows = files.rows([field.name for field in fields(RunResult)])
+    return sorted((RunResult(**row) for row in rows), key=lambda run: (run.day, run.run_id))
+
+
+def current_runs(store: Store, suite: str, split: str = "dev", **keys: Any) -> Selection:
+    """The runs that the views show, as if those with these keys were all that there is."""
+    return current_results(store.select(RESULTS, suite, split=split, **keys))
+
+
+def newest(files: Selection) -> RunResult | None:
+    last = max(((file.keys["day"], file.keys["run_id"]) for file in files.files), default=None)
+    found = read_results(files.where(lambda f: (f.keys["day"], f.keys["run_id"]) == last))
+    return found[0] if found else None
+
+
+def run_by_id(store: Store, run_id: str) -> RunResult:
+    [run] = read_results(store.select(RESULTS, run_id=run_id))
+    return run
+
+
+def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunResult:
+    """`name` is a candidate (its latest run), CANDIDATE@DAY, CANDIDATE@VERSION or a run id."""
+    every = store.select(RESULTS, suite.name)
+    known = {*suite.candidates, *(file.keys["candidate"] for file in every.files)}
+    if run := newest(every.where(lambda file: file.keys["run_id"] == name)):
+        if run.split != split:
+            advice = "Leave out" if run.split == "dev" else "Add"
+            raise InputError(f"{name} is a {run.split} run. {advice} --heldout.")
+        return run
+    candidate, _, when = (name, "", "") if name in known else name.rpartition("@")
+    if candidate not in known:
+        advice = suggest(candidate or name, known)
+        raise InputError(f'{suite.name} has no candidate or run "{candidate or name}". {advice}')
+    files = current_runs(store, suite.name, split, candidate=candidate)
+    if when.startswith("ds_"):
+        files = store.select(RESULTS, suite.name, split=split, candidate=candidate)
+        files = files.where(lambda file: file.keys["dataset_version"].startswith(when))
+    elif when:
+        files = files.where(lambda file: file.keys["day"] == when)
+    if run := newest(files):
+        return run
+    command = f"regua run {suite.name} --candidate {candidate}{' --heldout' * (split != 'dev')}"
+    advice = "The results view lists its runs." if when else f"Make one with: {command}"
+    raise IncompleteError(f"{name} has no finished {split} run. {advice}")
+
+
+def read_tallies(store: Store, run: RunResult, *dimensions: str) -> Tallies:
+    """For the whole run, and for its slices of these dimensions."""
+    query = f"""
+        SELECT dimension, value, case_id, case_hash, family_id, origin, selection,
+               n, passed::BIGINT, failed::BIGINT, (n - passed - failed - errored)::BIGINT
+        FROM ({BY_CASE}) JOIN (SELECT DISTINCT case_id, case_hash, selection FROM trials)
+            USING (case_id)
+        WHERE dimension IN $dimensions ORDER BY dimension, value, case_id"""
+    tallies: Tallies = defaultdict(dict)
+    with open_scores(store, run.suite, run.run_id) as database:
+        values = {"split": run.split, "dimensions": [WHOLE, *dimensions]}
+        for row in database.execute(query, values).fetchall():
+            tallies[row[:2]][row[2]] = Tally(*row[3:])
+    return dict(tallies)

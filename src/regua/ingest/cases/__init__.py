@@ -1,0 +1,1 @@
+"""Stage 2: merge rows into cases, and give each family its split."""

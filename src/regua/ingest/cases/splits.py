@@ -1,0 +1,269 @@
+"""The ledger of splits: each case's family, and whether that is dev or held-out, for ever."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from regua.common import clock
+from regua.common.errors import InputError
+from regua.common.orders import SPLIT_NAMES
+from regua.common.progress import Progress
+from regua.common.values import as_input, as_text, from_json, stable_share, user_words
+from regua.files.rows import dig
+from regua.ingest.cases.merge import EARLIEST_ROWS
+from regua.ingest.cases.near import components, near_pairs, words_of
+from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
+from regua.ingest.feedback.stored import open_feedback
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SPLITS, SUCCESSORS
+from regua.store.tables.feedback import FEEDBACK_TEXT
+from regua.store.transaction import Transaction
+from regua.suite.model import Suite
+
+DEV, HELDOUT, WITHHELD = "dev", "heldout", "withheld"
+_MIN_CASES_TO_REFUSE = 100
+_MIN_DOMINANT_FAMILY = 10
+_LARGEST_FAMILY = 0.2
+# Raise it when the same rows give other ids or words. The ledger then catches up, once.
+_READING = 2
+
+Pairs = list[tuple[int, int]]
+FindAlike = Callable[[Sequence[tuple[str, str]], int], Pairs]
+"""Of these ids and texts, the paraphrases in which one is past the first so many."""
+
+
+@dataclass(slots=True)
+class _Entry:
+    case_id: str
+    words: str
+    split: str | None = None
+    """For a new case, its pin."""
+    family_id: str = ""
+    joins: list[str] = field(default_factory=list)
+
+
+def ledger(store: Store, suite: str) -> Selection:
+    """One row a case. A new `family` or reader appends a whole new ledger, with the same splits."""
+    files = store.select(SPLITS, suite)
+    starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
+    return replace(files, files=files.files[max(starts, default=0) :])
+
+
+def is_dominant(family: int, cases: int) -> bool:
+    return family >= _MIN_DOMINANT_FAMILY and family > _LARGEST_FAMILY * cases
+
+
+def assign_splits(
+    store: Store, suite: Suite, progress: Progress, find_alike: FindAlike | None
+) -> Counter[str]:
+    """Gives a split to every stored case that has none, and counts them by split.
+
+    It looks at all days at once, so the order of a backfill cannot change a split.
+    """
+
+    def relate(cases: Sequence[tuple[str, str]], known: int) -> Pairs:
+        near = near_pairs([words for _, words in cases], suite.family.threshold, known)
+        return [*zip(*near, strict=True), *(find_alike(cases, known) if find_alike else ())]
+
+    def work(transaction: Transaction) -> Counter[str]:
+        transaction.depends_on(suite.name, SPLITS, LINKS, SUCCESSORS, FEEDBACK_TEXT)
+        splits, rule = ledger(store, suite.name), suite.family.fingerprint()
+        regroup = bool(splits) and splits.files[-1].keys["rule"] != rule
+        is_outdated = bool(splits) and splits.files[-1].keys.get("reading") != _READING
+        whole, links = regroup or is_outdated, store.select(LINKS, suite.name)
+        others = relations(store, suite.name, with_texts=is_outdated)
+        with open_feedback(
+            store, suite, "any day", splits=splits, links=links, **others
+        ) as database:
+            if (unseen := _unseen_links(database)).num_rows:
+                transaction.write(LINKS, suite.name, unseen, heldout=True)
+            new, words = _read_cases(database, suite, everything=whole)
+            columns = ["case_id", "words", "split", "family_id", *["joins"] * (not regroup)]
+            known = [_Entry(**row) for row in splits.rows(columns)] if new or whole else []
+            old_words = {entry.case_id: entry.words for entry in known if is_outdated}
+            renamed = read_anew(database, suite, old_words, words) if is_outdated else []
+            follow_decisions(store, transaction, database, suite.name, renamed)
+            if not (new or whole):
+                return Counter()
+            for entry in known if whole else ():
+                entry.words = words.get(entry.case_id, entry.words)
+            new = _inherit(known, new, renamed)
+            if regroup:
+                _regroup(known, _linked(database, known, 0), relate)
+            linked = _linked(database, known + new, len(known))
+        _place(known, new, linked, relate, suite, progress)
+        now = clock.now()
+        rows = (
+            {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
+            for entry in (known + new if whole else new)
+        )
+        keys = {"rule": rule, "whole": whole, "reading": _READING}
+        transaction.write(SPLITS, suite.name, rows, heldout=True, **keys)
+        return Counter(str(entry.split) for entry in new)
+
+    return store.update(work)
+
+
+def _inherit(known: list[_Entry], new: list[_Entry], renamed: Renamed) -> list[_Entry]:
+    """Makes each successor a known case, where its old ids were. Returns the other new ones."""
+    by_id, before = {entry.case_id: entry for entry in known if renamed}, defaultdict(list)
+    for old, successor in renamed:
+        before[successor].append(by_id[old])
+    for entry in new:
+        if olds := before.get(entry.case_id):
+            entry.split, families = _split_of([entry], olds, 0)
+            joined = {name for old in olds if old.split == entry.split for name in old.joins}
+            entry.family_id, entry.joins = families[0], sorted(joined.union(families[1:]))
+            known.append(entry)
+    return [entry for entry in new if entry.case_id not in before]
+
+
+def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
+    database.execute(f"""
+        CREATE TABLE unseen AS
+        (SELECT case_id, {ROW_LINK} AS link FROM feedback
+         UNION SELECT case_id, {GROUP_LINK} FROM feedback WHERE group_id IS NOT NULL
+         -- A group that is a case's id holds that case too.
+         UNION SELECT group_id, {GROUP_LINK} FROM feedback
+         WHERE group_id IN (SELECT case_id FROM splits))
+        EXCEPT SELECT case_id, link FROM links""")
+    return database.sql("FROM unseen").to_arrow_table()
+
+
+def _read_cases(
+    database: duckdb.DuckDBPyConnection, suite: Suite, *, everything: bool
+) -> tuple[list[_Entry], dict[str, str]]:
+    """The new cases, oldest first; and with `everything`, the words of all that have rows."""
+    query = f"""
+        WITH feedback AS (
+            FROM main.feedback WHERE $everything OR case_id NOT IN (SELECT case_id FROM splits))
+        SELECT *, case_id IN (SELECT case_id FROM splits) AS known
+        FROM ({EARLIEST_ROWS})
+        JOIN (SELECT case_id, {SPLIT_NAMES.sql_first("pin")} AS pin FROM feedback GROUP BY case_id)
+            USING (case_id)
+        ORDER BY first_seen, case_id"""
+    new, rewritten = [], {}
+    for batch in database.sql(query, params={"everything": everything}).to_arrow_reader(256):
+        for case in batch.to_pylist():
+            words = words_of(_family_text(case, suite.family.field))
+            if everything:
+                rewritten[case["case_id"]] = words
+            if not case["known"]:
+                new.append(_Entry(case["case_id"], words, case["pin"]))
+    return new, rewritten
+
+
+def _family_text(case: dict[str, Any], setting: str) -> str:
+    name, _, path = setting.partition(".")
+    if name == "input":
+        return user_words(as_input(case["input"]))
+    value = (
+        dig(from_json(case[name]) if name == "metadata" else case[name], path)
+        if path
+        else case[name]
+    )
+    return "" if value is None else as_text(value)
+
+
+def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: int) -> Pairs:
+    """Pairs that connect each entry past the first `known` to all that share a link with it."""
+    index = {entry.case_id: number for number, entry in enumerate(entries)}
+    shared = database.execute("""
+        WITH every AS (SELECT case_id, link FROM links UNION ALL FROM unseen)
+        SELECT list(case_id) FROM every
+        WHERE link IN (SELECT link FROM every GROUP BY link HAVING count(*) > 1) GROUP BY link""")
+    pairs: Pairs = []
+    for (case_ids,) in shared.fetchall():
+        members = [index[case_id] for case_id in case_ids if case_id in index]
+        if known == 0:
+            pairs += pairwise(sorted(members, key=lambda number: entries[number].split or ""))
+        elif (newest := max(members, default=-1)) >= known:
+            pairs += [(newest, other) for other in members]
+    return pairs
+
+
+def _regroup(known: list[_Entry], linked: Pairs, relate: FindAlike) -> None:
+    """Draws the families again under a new setting, within each split."""
+    pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
+    for split in (DEV, HELDOUT, WITHHELD):
+        pairs += relate([(e.case_id, e.words if e.split == split else "") for e in known], 0)
+    for members in _groups(len(known), pairs).values():
+        for member in members:
+            known[member].family_id = _family_id(known[members[0]])
+
+
+def _place(
+    known: list[_Entry],
+    new: list[_Entry],
+    linked: Pairs,
+    relate: FindAlike,
+    suite: Suite,
+    progress: Progress,
+) -> None:
+    first = len(known)
+    near = relate([(entry.case_id, entry.words) for entry in known + new], first)
+    pairs = [(min(pair), max(pair)) for pair in linked + near]
+    groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
+    if new and not known:
+        _check_first_split(groups, linked, suite, progress)
+    group_of = {member: label for label, members in groups.items() for member in members}
+    relatives = defaultdict(list)
+    for one, other in pairs:
+        if one < first <= other:
+            relatives[group_of[other - first]].append(known[one])
+    for label, members in groups.items():
+        entries = [new[member] for member in members]
+        split, families = _split_of(entries, relatives[label], suite.heldout)
+        for entry in entries:
+            entry.split, entry.family_id, entry.joins = split, families[0], families[1:]
+
+
+def _split_of(new: list[_Entry], relatives: list[_Entry], share: float) -> tuple[str, list[str]]:
+    """The split of a connected group of new cases, and the families that it belongs to."""
+    own = _family_id(new[0])
+    splits = {str(relative.split) for relative in relatives}
+    if {DEV, HELDOUT} <= splits:
+        return WITHHELD, [own]
+    if splits:
+        split = SPLIT_NAMES.first(splits)
+        return split, sorted({entry.family_id for entry in relatives if entry.split == split})
+    pin = SPLIT_NAMES.first_or_none(entry.split for entry in new if entry.split)
+    return pin or (HELDOUT if stable_share("side", own) < share else DEV), [own]
+
+
+def _check_first_split(
+    groups: dict[int, list[int]], linked: Pairs, suite: Suite, progress: Progress
+) -> None:
+    total, largest = sum(map(len, groups.values())), max(map(len, groups.values()))
+    if not is_dominant(largest, total):
+        return
+    by_group = max(map(len, _groups(total, linked).values())) > largest / 2
+    problem = f"{largest:,} of the {total:,} cases of {suite.name} would be one family, " + (
+        "because they share a group. Map fields.group to something finer, or to null."
+        if by_group
+        else "because their text is alike. Set family.field to the part that the user wrote, "
+        f"or raise family.threshold from {suite.family.threshold:g}."
+    )
+    if not (suite.heldout or any(source.split == HELDOUT for source in suite.sources)):
+        progress.note(f"{problem} Until then, intervals will be wide.")
+    elif total < _MIN_CASES_TO_REFUSE:
+        progress.note(f"{problem} Until then, every new case like them joins their split for ever.")
+    else:
+        raise InputError(f"{problem} No split has been fixed.")
+
+
+def _groups(n: int, pairs: Pairs) -> dict[int, list[int]]:
+    groups = defaultdict(list)
+    for member, label in enumerate(components(n, *np.array(pairs, np.intp).reshape(-1, 2).T)):
+        groups[int(label)].append(member)
+    return groups
+
+
+def _family_id(founder: _Entry) -> str:
+    return "f_" + founder.case_id.removeprefix("c_")

@@ -1,0 +1,228 @@
+"""Stores the parts of one source: their rows with text, without it, and their rejects."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from regua.common import clock
+from regua.common.errors import InputError
+from regua.common.progress import Progress
+from regua.common.values import digest
+from regua.common.wording import count
+from regua.files.rows import BadValueError, Columns, Reject
+from regua.files.times import AmbiguousDateError, DateOrder, date_orders
+from regua.ingest.feedback.rows import BAD_CHECKS, Reading, RowCleaner, read_again
+from regua.kinds.sources.base import Part, Source, Window
+from regua.store.schema import Table
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.feedback import ERASURES, FEEDBACK, FEEDBACK_TEXT, REJECTS, TURNS
+from regua.store.transaction import Transaction
+from regua.store.writer import Rows, Writer
+from regua.suite.model import Suite
+
+_REJECTS_SHOWN = 5
+# Raise it when the same source would give other rows: every stored part is then read again.
+_READER_REVISION = 2
+
+
+@dataclass
+class PartStore:
+    store: Store
+    transaction: Transaction
+    suite: Suite
+    source: Source
+    progress: Progress
+    reading: Reading = Reading.ROWS
+
+    def __post_init__(self) -> None:
+        self._table = TURNS if self.reading is Reading.TURNS else FEEDBACK_TEXT
+        self._stored = self._files(self._table)
+        self._by_part = {file.keys["part"]: file for file in self._stored.files}
+        self._settings = digest(
+            self.source.fingerprint(), self.suite.redaction_fingerprint(), _READER_REVISION
+        )
+        self._placed_by = digest(self.suite.start, self.suite.dedupe, _READER_REVISION)
+        self._known = {name for file in self._stored.files for name in file.keys["columns"]}
+        erasures = list(self.store.select(ERASURES, self.suite.name).rows(["marks"]))
+        self._erased = {mark for erasure in erasures for mark in erasure["marks"]}
+        # One moment for all parts: the order in which files are read says nothing of their age.
+        self._pulled_at = clock.now()
+        self._read: dict[str, Columns] = {}
+        self._listed: set[str] = set()
+        self._n_read, self._rejects = 0, list[str]()
+
+    def days_due(self, window: Window) -> list[date]:
+        """The days asked for, and earlier ones that would otherwise leave a silent gap."""
+        settling = timedelta(days=max(self.suite.reread_days, 1))
+
+        def is_due(day: date) -> bool:
+            stored = self._by_part.get(day.isoformat())
+            return day > (self.suite.last_expired_day or date.min) and (
+                stored is None
+                or stored.keys["settings"] != self._settings
+                or date.fromisoformat(stored.keys["pulled_on"]) < day + settling
+            )
+
+        days = clock.days_between(self.suite.start, window.last)
+        return [day for day in days if day >= window.first or is_due(day)]
+
+    def update(self, part: Part) -> None:
+        keys = {"stamp": part.stamp, "settings": self._settings}
+        before = self._by_part.get(part.name)
+        self._listed.add(part.name)
+        if part.stamp and before and keys.items() <= before.keys.items():
+            return
+        self._read[part.name] = columns = self.source.columns()
+        pulled = keys | {"pulled_on": clock.today()}
+        rows, rejects = self._fill(part, pulled, columns, self.source.dates)
+        if part.stamp:
+            self._check_rejects(part.name)
+        rows.keys |= {"columns": [digest(name, length=6) for name in columns.names]}
+        rows.keys |= {"found": sorted(columns.found)}
+        self._check_for_renames(part.name, columns)
+        if before and before.rows and not rows.keys["read"]:
+            # A database deletes old rows, and a failed export or a rotated log leaves no bytes.
+            if part.day or not columns.names:
+                self.progress.note(f"{part.name} of {self.source.label} is now empty; kept ours.")
+                self.transaction.drop(rows)
+                self._place_again(part.name, before.keys | pulled)
+                return
+            self.progress.note(f"{part.name} is now empty, so its {before.rows:,} rows are gone.")
+        self.transaction.supersede(self._files(REJECTS, part=part.name, reading=self.reading))
+        if rejects:
+            located = [{"location": f"{part.name}:{r.place}", "reason": r.reason} for r in rejects]
+            self._write(REJECTS, part.name, located, reading=self.reading)
+        self._replace(part.name, self._keeping_first_pulls(part.name, rows))
+
+    def finish(self) -> Selection:
+        """Checks the source as a whole, updates the parts that were not read, and gives all."""
+        # One bad row must not stop a quiet day, so days are judged together.
+        self._check_rejects(self.source.label)
+        unread = [file for name, file in self._by_part.items() if name not in self._read]
+        found = {field for file in unread for field in file.keys["found"]}
+        found.update(*(columns.found for columns in self._read.values()))
+        for name, columns in self._read.items():
+            for field in columns.lacking(columns.mapped - found) if columns.names else ():
+                raise columns.missing_column(name, field)
+        # Logs rotate, but a curated file that is gone was renamed or deleted on purpose.
+        for file in unread if self.source.curated else ():
+            if file.rows and file.keys["stamp"] and file.keys["part"] not in self._listed:
+                self.progress.note(
+                    f"{file.keys['part']} is gone, and its {count(file.rows, 'stored row')} still "
+                    "count. To drop them, give its source a new name."
+                )
+        in_use = {file.keys["part"] for file in self._files(FEEDBACK).files}
+        for file in unread if self._table is FEEDBACK_TEXT else ():
+            name = file.keys["part"]
+            if file.keys["placed_by"] != self._placed_by or name not in in_use:
+                self._place_again(name, file.keys)
+        return self.transaction.preview(self._stored, self.suite.name).where(
+            lambda file: file.keys["source"] == self.source.label
+        )
+
+    def _fill(
+        self, part: Part, keys: dict[str, Any], columns: Columns, order: DateOrder | None
+    ) -> tuple[Writer, list[Reject]]:
+        writer = self._text_writer(part.name, keys | {"read": 0, "filtered": 0})
+        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased, order)
+        rejects: list[Reject] = []
+        orders, ambiguous = set[DateOrder](), ""
+        for row in part.read(columns):
+            writer.keys["read"] += 1
+            if isinstance(row, Reject):
+                rejects.append(row)
+                continue
+            if row.is_totals:
+                rejects.append(Reject(row.place, "it is a row of totals", is_totals=True))
+                continue
+            orders |= date_orders(row.values.get("time"))
+            try:
+                cleaned = cleaner.clean(row.values)
+            except BadValueError as error:
+                rejects.append(Reject(row.place, str(error)))
+            except AmbiguousDateError as error:
+                ambiguous = ambiguous or f"{part.name}:{row.place}: {error}"
+            else:
+                if cleaned is None:
+                    writer.keys["filtered"] += 1
+                else:
+                    writer.add(
+                        cleaned | {"position": row.place, "first_pulled_at": self._pulled_at}
+                    )
+        if ambiguous:
+            if len(orders) != 1:
+                raise InputError(ambiguous)
+            self.transaction.drop(writer)
+            return self._fill(part, keys, columns, orders.pop())
+        self._n_read += writer.keys["read"]
+        self._rejects += [
+            f"  {part.name}:{r.place}: {r.reason}" for r in rejects if not r.is_totals
+        ]
+        return writer, rejects
+
+    def _check_rejects(self, name: str) -> None:
+        if len(self._rejects) > self.source.max_rejects * self._n_read:
+            raise InputError(
+                f"{len(self._rejects):,} of the {self._n_read:,} rows of {name} cannot be read, "
+                f"which is over {self.source.max_rejects * 100:g}% (max_rejects). "
+                "Nothing was stored.\n" + "\n".join(self._rejects[:_REJECTS_SHOWN])
+            )
+        self._n_read, self._rejects = 0, []
+
+    def _check_for_renames(self, name: str, columns: Columns) -> None:
+        """JSON may leave out an empty key. But one gone just as a new one appears was renamed."""
+        if columns.names and (lacking := columns.lacking(columns.required)):
+            raise columns.missing_column(name, lacking[0])
+        if self._known and {digest(n, length=6) for n in columns.names} - self._known:
+            for field in columns.lacking(columns.mapped):
+                if all(field in file.keys["found"] for file in self._stored.files if file.rows):
+                    raise columns.missing_column(name, field)
+
+    def _keeping_first_pulls(self, part: str, fresh: Writer) -> Selection:
+        """A row that is delivered again must not outrank an edit that came in between."""
+        rows = fresh.close()
+        if not self._stored or not rows.n_rows or "id" not in fresh.keys["found"]:
+            return rows
+        kept = self._text_writer(part, fresh.keys)
+        with self.store.sql(fresh=rows, stored=self._stored) as database:
+            query = """
+                SELECT fresh.* REPLACE (coalesce(first, first_pulled_at) AS first_pulled_at)
+                FROM fresh LEFT JOIN (
+                    SELECT row_hash, min(first_pulled_at) AS first
+                    FROM stored SEMI JOIN fresh USING (row_hash) GROUP BY row_hash
+                ) USING (row_hash)"""
+            kept.extend(database.sql(query).to_arrow_reader(8192))
+        self.transaction.drop(fresh)
+        return kept.close()
+
+    def _place_again(self, part: str, keys: dict[str, Any]) -> None:
+        writer = self._text_writer(part, keys)
+        for row in self._files(self._table, part=part).rows():
+            writer.add(read_again(self.suite, row))
+        self._replace(part, writer.close())
+        # An earlier reader quoted a row's checks in its reject.
+        stored = self._files(REJECTS, part=part, reading=self.reading)
+        rejects = list(stored.rows(["location", "reason"]))
+        if quoting := [row for row in rejects if row["reason"].startswith("checks: ")]:
+            for row in quoting:
+                row["reason"] = BAD_CHECKS
+            self.transaction.supersede(stored)
+            self._write(REJECTS, part, rejects, reading=self.reading)
+
+    def _replace(self, part: str, rows: Selection) -> None:
+        self.transaction.supersede(self._files(self._table, part=part))
+        if self._table is FEEDBACK_TEXT:
+            self.transaction.supersede(self._files(FEEDBACK, part=part))
+            self._write(FEEDBACK, part, rows.arrow(FEEDBACK.schema.names))
+
+    def _text_writer(self, part: str, keys: dict[str, Any]) -> Writer:
+        keys = keys | {"source": self.source.label, "part": part, "placed_by": self._placed_by}
+        return self.transaction.writer(self._table, self.suite.name, heldout=True, **keys)
+
+    def _write(self, table: Table, part: str, rows: Rows, **keys: Any) -> None:
+        keys |= {"source": self.source.label, "part": part}
+        self.transaction.write(table, self.suite.name, rows, **keys)
+
+    def _files(self, table: Table, **keys: Any) -> Selection:
+        return self.store.select(table, self.suite.name, source=self.source.label, **keys)

@@ -1,0 +1,146 @@
+"""Finds what in a suite's store is one person's."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from regua.common.errors import InputError
+from regua.ingest.feedback.rows import user_hash
+from regua.ingest.privacy.erase import text_columns
+from regua.ingest.privacy.search import TextSearch, folded
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.datasets import CASES, GROUP_LINK, LINKS, ROW_LINK
+from regua.store.tables.feedback import FEEDBACK_TEXT, TURNS
+from regua.suite.model import Suite
+
+_SHORTEST_TEXT = 5
+
+
+@dataclass(frozen=True)
+class Person:
+    """A row is theirs if any of these picks it."""
+
+    users: Sequence[str] = ()
+    feedback_ids: Sequence[str] = ()
+    case_ids: Sequence[str] = ()
+    containing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not any(vars(self).values()):
+            raise InputError("Say whose text: --user, --id, --case or --containing.")
+        if any(len(folded(text).strip()) < _SHORTEST_TEXT for text in self.containing):
+            raise InputError(f"--containing needs at least {_SHORTEST_TEXT} characters.")
+
+    def search(self, suite: Suite) -> TextSearch:
+        """For each text as it was typed, and as it was redacted."""
+        return TextSearch([*self.containing, *map(suite.redacted, self.containing)])
+
+    @property
+    def user_names(self) -> list[str]:
+        """A user is stored as a hash, so each way to encode its accents has to be tried."""
+        forms = (unicodedata.normalize(form, u) for u in self.users for form in ("NFC", "NFD"))
+        return [*self.users, *forms]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    rows: set[str]
+    """Source and id, joined by a line break."""
+    marks: set[str]
+    """What a pull can recognise those rows by, even under another source's name or id."""
+    cases: set[str]
+    own_cases: set[str]
+    """Those that nobody else wrote too."""
+    in_versions: dict[str, set[str]]
+    """The cases that each version holds in this person's own words."""
+    metadata_values: set[str]
+
+
+def find_footprint(store: Store, suite: Suite, person: Person) -> Footprint:
+    stored = {t.name: store.select(t, suite.name) for t in (FEEDBACK_TEXT, TURNS, CASES, LINKS)}
+    search, users = person.search(suite), person.user_names
+    groups = ["", *users, *map(suite.redacted, users)]
+    row_keys = ["source", "session_id", "feedback_id"]
+    quoting_rows = pa.concat_tables(
+        _holding(stored[table.name], search, row_keys) for table in (FEEDBACK_TEXT, TURNS)
+    )
+    quoting_cases = _holding(stored[CASES.name], search, ["case_id"])
+    with store.sql(**stored, quoting_rows=quoting_rows, quoting_cases=quoting_cases) as database:
+
+        def select(query: str, **values: Any) -> list[Any]:
+            used = {name: value for name, value in values.items() if f"${name}" in query}
+            return database.execute(query, used).fetchall()
+
+        def ids(query: str) -> set[str]:
+            return {row[0] for row in select(query)} - {None}
+
+        select(
+            """CREATE TABLE picked AS
+                SELECT source, coalesce(session_id, feedback_id) AS id
+                FROM (FROM feedback_text UNION ALL FROM turns)
+                WHERE user_hash IN $users OR group_id IN $groups OR feedback_id IN $ids
+                    OR case_id IN $cases
+                UNION SELECT source, coalesce(session_id, feedback_id) FROM quoting_rows""",
+            users=["", *map(user_hash, users)],
+            groups=groups,
+            ids=["", *person.feedback_ids],
+            cases=["", *person.case_ids],
+        )
+        # A draft that a model wrote from one of their cases is as good as their words.
+        select("""
+            INSERT INTO picked SELECT source, feedback_id FROM feedback_text WHERE group_id IN (
+                SELECT case_id FROM feedback_text SEMI JOIN picked p
+                    ON (p.source, p.id) = (feedback_text.source, feedback_id))""")
+        select("""
+            CREATE VIEW every AS
+            SELECT *, (source, coalesce(session_id, feedback_id))
+                IN (SELECT (source, id) FROM picked) AS is_theirs
+            FROM (FROM feedback_text UNION ALL FROM turns);
+            CREATE VIEW theirs AS FROM every WHERE is_theirs;
+            CREATE VIEW others AS FROM every WHERE NOT is_theirs AND input IS NOT NULL""")
+        # A row's earlier texts were other cases, which old versions may still hold.
+        select(
+            f"""CREATE TABLE touched AS
+                SELECT case_id FROM theirs
+                UNION SELECT case_id FROM links WHERE link IN (
+                    SELECT {ROW_LINK} FROM theirs
+                    UNION SELECT {GROUP_LINK} FROM (SELECT unnest($groups) AS group_id))
+                UNION SELECT case_id FROM cases
+                WHERE case_id IN $cases OR list_has_any(source_ids, $ids)
+                UNION FROM quoting_cases""",
+            groups=groups,
+            cases=["", *person.case_ids],
+            ids=["", *person.feedback_ids],
+        )
+        in_versions = select("""
+            SELECT dataset_version, list(case_id) FROM cases c SEMI JOIN touched USING (case_id)
+            WHERE NOT EXISTS (
+                    FROM others o WHERE (o.input, o.metadata) = (c.input, c.metadata)
+                        AND o.context IS NOT DISTINCT FROM c.context)
+                OR (label_source <> 'reviewer' AND NOT EXISTS (
+                    FROM others o WHERE o.input = c.input AND c.expected IN (o.expected, o.output)))
+            GROUP BY ALL""")
+        values = "SELECT unnest(metadata ->> '$.*') FROM"
+        rows = ids("SELECT source || chr(10) || feedback_id FROM theirs")
+        return Footprint(
+            rows=rows,
+            marks=rows
+            | ids("SELECT feedback_id || chr(10) || text_id FROM theirs")
+            | ids("SELECT text_id FROM theirs EXCEPT SELECT text_id FROM others"),
+            cases=ids("FROM touched"),
+            own_cases=ids("FROM touched EXCEPT SELECT case_id FROM others"),
+            in_versions={version: set(cases) for version, cases in in_versions},
+            metadata_values=ids(f"{values} theirs EXCEPT {values} others"),
+        )
+
+
+def _holding(files: Selection, search: TextSearch, keys: list[str]) -> pa.Table:
+    """The keys of the rows whose text holds what is searched for."""
+    texts = text_columns(files.table)
+    batches = files.batches([*keys, *texts]) if search else ()
+    found = (batch.filter(search.rows(batch, texts)).select(keys) for batch in batches)
+    return pa.Table.from_batches(found, files.table.schema.empty_table().select(keys).schema)

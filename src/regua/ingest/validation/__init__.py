@@ -1,0 +1,1 @@
+"""Checks feedback and dataset versions before they are committed."""

@@ -1,1 +1,0 @@
-"""Work with judges beyond grading: calibrating checks, pairwise preference, drafting cases."""

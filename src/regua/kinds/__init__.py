@@ -1,0 +1,1 @@
+"""The kinds that suite.yaml chooses among: sources, candidates, checks and environments."""

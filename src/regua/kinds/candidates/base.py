@@ -1,0 +1,82 @@
+"""What every kind of candidate shares."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator
+
+from regua.calls.base import Chat, Endpoint
+from regua.common.settings import Settings, Text, matching
+from regua.files.rows import dig
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that a candidate may see. The label is not here."""
+
+    input: Any
+    context: Any
+    metadata: dict[str, str | None]
+
+    def values(self) -> dict[str, Any]:
+        return {"input": self.input, "context": self.context, "metadata": self.metadata}
+
+    def at(self, path: str) -> Any:
+        return dig(self.values(), path)
+
+
+CasePath = Annotated[
+    Text,
+    AfterValidator(
+        matching(r"context(\..+)?|metadata\..+", "use context, context.PATH or metadata.NAME")
+    ),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn(Chat):
+    """The request for one step of a trial that has several."""
+
+    case: Case
+    """Its input is what the user last said."""
+    trial_id: str
+
+
+class Candidate(Settings, ABC):
+    """A system under test: one entry of `candidates` in suite.yaml."""
+
+    @property
+    def is_versioned(self) -> bool:
+        """Whether an unchanged fingerprint shows that it is unchanged."""
+        return True
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of everything that we know to decide its answers."""
+
+    def prepare(self) -> None:
+        """Raises InputError for whatever would fail every call: an unset variable, a bad import."""
+        self.fingerprint()
+
+    def schedule_problem(self, has_budget: bool) -> str | None:
+        """Why it must not run unattended."""
+        return None
+
+
+class LiveCandidate(Candidate, Endpoint):
+    """A candidate that is called for its answers, and so takes time and perhaps money."""
+
+    acts_here: ClassVar[bool] = True
+    """Whether it works in the environment that we build, and not in one of its own."""
+
+    @property
+    def sees_metadata(self) -> bool:
+        return True
+
+    @abstractmethod
+    def request(self, case: Case) -> Any:
+        """What will be sent for this case, as JSON values."""
+
+    def prepare(self) -> None:
+        self.fingerprint()

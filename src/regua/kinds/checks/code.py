@@ -1,0 +1,81 @@
+"""Checks that the suite writes itself: an expression, or a Python function."""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field
+
+from regua.common.errors import InputError
+from regua.common.isolation import calls
+from regua.common.isolation.channel import CodeError
+from regua.common.isolation.parent import Host
+from regua.common.settings import Text
+from regua.common.templates import TRIAL_NAMES, Expression, MissingDataError
+from regua.common.usercode import FunctionReference
+from regua.kinds.checks.base import Check, CheckError, Finding, Trial
+
+
+class Expr(Check):
+    type: Literal["expr"]
+    """Passes if a Jinja expression is true."""
+    value: Text
+    """The expression. Anything but a boolean is an error."""
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset(self._expression.reads)
+
+    def examine(self, trial: Trial) -> Finding:
+        result = self._expression.evaluate(trial.strict_values())
+        if not isinstance(result, bool):
+            raise CheckError(f"the expression gave a {type(result).__name__}, not true or false")
+        return Finding(result, f"{self.value} is {str(result).lower()}")
+
+    @cached_property
+    def _expression(self) -> Expression:
+        return Expression(self.value, TRIAL_NAMES)
+
+
+class Python(Check):
+    """The function takes the trial, and returns a verdict or a (verdict, reason) pair."""
+
+    type: Literal["python"]
+    """Passes if your function says so."""
+    function: FunctionReference
+    """A function that takes the trial, as `file.py:function`. It returns a boolean or a score from
+    0 to 1, alone or with a reason."""
+    threshold: float = Field(1, gt=0, le=1)
+    """The score that passes."""
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return self._reads
+
+    def code(self) -> Any:
+        return self.function.hashes()
+
+    def prepare(self) -> None:
+        vars(self).pop("_host", None)  # Its files may have been edited.
+        self._host.call(calls.find, self.function.name)
+
+    def examine(self, trial: Trial) -> Finding:
+        if trial.expected is None and "expected" in self.reads and not self.when:
+            raise MissingDataError("this case has no expected")
+        given = {field.name: getattr(trial, field.name) for field in fields(trial)}
+        try:
+            score, reason = self._host.call(calls.grade, self.function.name, given)
+        except (CodeError, InputError) as error:
+            raise CheckError(str(error)) from None
+        if isinstance(score, str):
+            raise CheckError(f"it returned {score}, not True, False or a number from 0 to 1")
+        reason = f"it returned {score}" if reason is None else reason
+        return Finding(score >= self.threshold, reason, float(score))
+
+    @cached_property
+    def _host(self) -> Host:
+        return self.function.host("check")
+
+    @cached_property
+    def _reads(self) -> frozenset[str]:
+        return frozenset(name for name in TRIAL_NAMES if self.function.reads(name))

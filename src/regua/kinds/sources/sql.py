@@ -1,0 +1,126 @@
+"""Feedback in a database."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import field_validator
+
+from regua.common import secrets
+from regua.common.errors import InputError, ReguaError
+from regua.common.settings import Text
+from regua.files.database import connect_read_only, first_line
+from regua.files.rows import Columns, Reject, Row
+from regua.kinds.sources.base import Part, Source, bounds
+
+_BOUND = re.compile(r"(?<![:\w]):(start|end)(?:_epoch)?\b(:?)")
+_FETCH_ROWS = 1000
+
+
+class SqlSource(Source):
+    sql: Text
+    """A SQLAlchemy URL."""
+    query: Text
+    """The query. It gets `:start` and `:end`, or `:start_epoch` and `:end_epoch`. With neither
+    pair, it is read whole each time."""
+
+    @property
+    def default_name(self) -> str:
+        return secrets.public_url(self.sql)
+
+    def parts(self, folder: Path, days: Sequence[date]) -> Iterator[Part]:
+        with connect_read_only(self.sql, folder, self.timezone.key) as connection:
+            if not _BOUND.search(self.query):
+                yield Part("rows", None, partial(self._read, connection, None))
+                return
+            for day in days:
+                yield Part.of_day(day, partial(self._read, connection, day))
+
+    def _read(self, connection: Any, day: date | None, columns: Columns) -> Iterator[Row | Reject]:
+        number, earlier = count(1), set[str]()
+        ranges = self._ranges(connection.dialect.name, day)
+        for values in ranges:
+            given = set()
+            for record in self._records(connection, values, columns):
+                # A query that reads its bounds as times gets some rows in two of the ranges.
+                if (mark := repr(record) if len(ranges) > 1 else "") not in earlier:
+                    given.add(mark)
+                    yield columns.row(next(number), record)
+            earlier |= given
+
+    def _ranges(self, dialect: str, day: date | None) -> list[dict[str, Any]]:
+        """The values to bind, for each time that the query is run."""
+        if day is None:
+            return [{}]
+        first, last = bounds(day)
+        epochs = {"start_epoch": int(first.timestamp()), "end_epoch": int(last.timestamp())}
+        start, end = (at.astimezone(self.timezone).replace(tzinfo=None) for at in (first, last))
+        ranges: list[tuple[Any, Any]] = [(start, end)]
+        if dialect == "sqlite" and re.search(r":start\b", self.query):
+            ranges = _text_ranges(start, end)
+        elif dialect == "bigquery" and self.timezone.key == "UTC":
+            # A time would be bound as DATETIME, which cannot be compared with a TIMESTAMP.
+            ranges = [(start.date().isoformat(), end.date().isoformat())]
+        return [epochs | {"start": start, "end": end} for start, end in ranges]
+
+    def _records(
+        self, connection: Any, values: dict[str, Any], columns: Columns
+    ) -> Iterator[dict[str, Any]]:
+        import sqlalchemy
+
+        options = {"stream_results": True, "yield_per": _FETCH_ROWS}
+        with (
+            self._explained(),
+            connection.execute(
+                sqlalchemy.text(self.query), values, execution_options=options
+            ) as result,
+        ):
+            names = list(result.keys())
+            columns.check_header(f"The query of {self.label}", names)
+            for row in result:
+                yield dict(zip(names, row, strict=True))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except SQLAlchemyError as error:
+            kind = ReguaError if getattr(error, "connection_invalidated", False) else InputError
+            cause = first_line(error)
+            raise kind(f"The query of {self.label} failed: {cause}. Nothing was stored.") from None
+
+    @field_validator("query")
+    @classmethod
+    def _has_both_bounds(cls, query: str) -> str:
+        found = _BOUND.findall(query)
+        if len({name for name, _ in found}) == 1:
+            raise ValueError("use both bounds, as in: created_at >= :start AND created_at < :end")
+        if any(cast for _, cast in found):
+            raise ValueError("write CAST(:start AS date), since :start::date cannot be bound")
+        return query
+
+
+def _text_ranges(start: datetime, end: datetime) -> list[tuple[str, str]]:
+    """SQLite compares times as text, where a day's "… 23:00" all come before its "…T01:00".
+
+    These ranges hold exactly the times from start to end, in either spelling.
+    """
+
+    def spelled(moment: datetime, separator: str) -> str:
+        # A bare date sorts before every spelling of its times, as 21:00 does before 21:00:00.
+        is_midnight = moment.time() == time.min
+        return str(moment.date()) if is_midnight else moment.isoformat(separator, "minutes")
+
+    ranges = [(spelled(start, "T"), spelled(end, " "))]
+    if start.time() != time.min:
+        ranges.append((spelled(start, " "), f"{start.date()}T00:00"))
+    if end.time() != time.min:
+        ranges.append((f"{end.date()}T00:00", spelled(end, "T")))
+    return ranges
