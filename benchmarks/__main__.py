@@ -9,12 +9,16 @@ from pathlib import Path
 
 # Those that load Regua into this process go last: a child's peak memory starts from its parent's.
 ROWS = {
+    "unchanged": "start",
+    "backfill": "start",
     "litellm": "overhead",
+    "unlisted": "overhead",
+    "inspect": "overhead",
     "http": "overhead",
     "latency": "overhead",
     "memory": "overhead",
-    "unchanged": "overhead",
     "feedback": "building",
+    "known": "history",
     "history": "history",
     "aggregate": "aggregate",
 }

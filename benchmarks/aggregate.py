@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from benchmarks.measure import judge_ratio, require, scaled, show
 from benchmarks.synthetic import SUITE
+from regua.common.values import digest
 from regua.store.catalog import CATALOG, refresh_catalogs
 from regua.store.selection import quoted
 from regua.store.store import Store, connect
 from regua.store.tables.runs import RESULTS, SCORES
-from regua.values import digest
 
 RUNS, CANDIDATES, CASES, CHECKS = 2000, 5, 1250, 4
 RUN_TWICE = 20
@@ -50,7 +50,7 @@ def _fill(store: Store, n_runs: int) -> None:
             with store.transaction() as transaction:
                 transaction.write(SCORES, SUITE, rows, **keys)
                 transaction.write(RESULTS, SUITE, [{}], off_schedule=False, **keys)
-        store.tidy(SUITE)
+        store.compact(SUITE)
     refresh_catalogs(store)
 
 
@@ -77,4 +77,4 @@ def aggregate(folder: Path, scale: float) -> None:
         f"{on_view:7.3f} s",
     )
     show(f"one file of the same {n_rows:,} rows", f"{on_file:7.3f} s")
-    judge_ratio("time against one file", on_view / on_file, 2)
+    judge_ratio("time against one file", on_view, on_file, 2)

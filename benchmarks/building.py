@@ -62,8 +62,8 @@ def feedback(folder: Path, scale: float) -> None:
     sizes = scaled(CASES // 10, scale), scaled(CASES, scale)
     few, many = (_build(folder, "varied", [*sentences(n)], ROWS_A_CASE, 0.2) for n in sizes)
     judge("peak memory", f"{many.megabytes:,.0f} MB", "under 2,000 MB", many.megabytes < 2000)
-    judge_ratio("time against a tenth", many.wall / few.wall, 12)
+    judge_ratio("time against a tenth", many.wall, few.wall, 12)
     # Regua refuses to split a set that is one family, so these hold nothing out.
     for label, make in (("templated", _templated), ("one family", _one_family)):
         few, many = (_build(folder, label, make(n), 1, 0) for n in sizes)
-        judge_ratio(f"{label}: time against a tenth", many.wall / few.wall, 12)
+        judge_ratio(f"{label}: time against a tenth", many.wall, few.wall, 12)

@@ -1,19 +1,21 @@
-"""One more day's `regua run`, on stores that have lived through a week and through a year."""
+"""One more day's `regua run`, on a young store and on an old one."""
 
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import date, timedelta
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.loopback import Server, serving
-from benchmarks.measure import Usage, judge_ratio, regua_run, require, scaled, show
+from benchmarks.measure import ROUNDS, Usage, judge_ratio, medians, regua_run, require, scaled, show
 from benchmarks.overhead import http_candidate
-from benchmarks.synthetic import sentences
-from regua import clock
+from benchmarks.synthetic import sentences, write_rows, write_suite
+from regua.common import clock
 from regua.store.catalog import refresh_catalogs
 from tests.support.lab import EQUALS, Lab, day
 
 WEEK, YEAR, CASES_A_DAY, DATASET = 7, 365, 100, 500
+KNOWN = 100_000
 
 
 def _live_through(lab: Lab, server: Server, days: int) -> None:
@@ -28,15 +30,11 @@ def _live_through(lab: Lab, server: Server, days: int) -> None:
     )
     texts, now = sentences((days + 1) * CASES_A_DAY), clock.now
     for ago in reversed(range(days + 1)):
-        rows = [
-            {"id": text.split()[-1], "time": day(ago), "input": text, "expected": "yes"}
-            for text in islice(texts, CASES_A_DAY)
-        ]
-        lab.write(f"{day(ago)}.jsonl", rows)
+        lab.write(f"{day(ago)}.jsonl", _labelled(islice(texts, CASES_A_DAY), day(ago)))
         if ago:
             with patch.object(clock, "now", lambda ago=ago: now() - timedelta(days=ago)):
                 lab.evaluate()
-                lab.store.tidy(lab.name)
+                lab.store.compact(lab.name)
     refresh_catalogs(lab.store)
     server.take_counts()
 
@@ -59,4 +57,33 @@ def history(folder: Path, scale: float) -> None:
         for lab, days in labs.items():
             _live_through(lab, server, days)
         week, year = (_one_more_day(lab, server, days) for lab, days in labs.items())
-    judge_ratio("time against a week", year.wall / week.wall, 2)
+    judge_ratio("time against a week", year.wall, week.wall, 2)
+
+
+def known(folder: Path, scale: float) -> None:
+    """One more day of 100 cases, with 10,000 known cases and with 100,000. The dataset has 500."""
+
+    def one_more_day(project: Path, n_known: int, number: int) -> float:
+        first = n_known + number * CASES_A_DAY
+        rows = _labelled(texts[first : first + CASES_A_DAY], day())
+        write_rows(project, f"new-{number}.jsonl", rows)
+        used = regua_run(project)
+        require("Cases seen", used.printed["feedback"][0]["kept"], first + CASES_A_DAY)
+        require("Cases of the day", used.printed["results"][0]["n_cases"], DATASET)
+        show(f"{n_known:,} known cases", used)
+        return used.cpu
+
+    sizes = {folder / str(n): max(scaled(n, scale), DATASET) for n in (KNOWN, KNOWN // 10)}
+    texts = [*sentences(max(sizes.values()) + ROUNDS * CASES_A_DAY)]
+    with serving() as server:
+        for project, n_known in sizes.items():
+            write_rows(project, "known.jsonl", _labelled(texts[:n_known], day(1)))
+            candidates = {"it": http_candidate(server)}
+            write_suite(project, max_cases=DATASET, candidates=candidates, checks=EQUALS)
+            regua_run(project)
+        many, few = medians(lambda n: [one_more_day(*size, n) for size in sizes.items()])
+    judge_ratio("CPU against a tenth as many", many, few, 2)
+
+
+def _labelled(texts: Iterable[str], on: date) -> list[dict[str, str]]:
+    return [{"id": t.split()[-1], "time": str(on), "input": t, "expected": "yes"} for t in texts]

@@ -2,14 +2,18 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+ROUNDS = 3
+REGUA = [sys.executable, "-m", "regua"]
 # No key, proxy, store or telemetry setting of the shell reaches a measured process.
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH")
 
@@ -44,7 +48,12 @@ def measure(folder: Path, *command: object) -> Usage:
 
 
 def regua_run(project: Path) -> Usage:
-    return measure(project, sys.executable, "-m", "regua", "run", "--json")
+    return measure(project, *REGUA, "run", "--json")
+
+
+def medians(one_round: Callable[[int], Sequence[float]]) -> list[float]:
+    """Of each figure of a round. The sides take turns, so a busy machine slows them alike."""
+    return [statistics.median(side) for side in zip(*map(one_round, range(ROUNDS)), strict=True)]
 
 
 def require(what: str, found: object, wanted: object) -> None:
@@ -61,8 +70,9 @@ def judge(what: str, figure: str, target: str, is_met: bool) -> None:
     show(f"= {what}", f"{figure:>9}   target {target}: {'met' if is_met else 'MISSED'}")
 
 
-def judge_ratio(what: str, ratio: float, limit: float) -> None:
-    judge(what, f"{ratio:.2f}×", f"under {limit:g}×", ratio < limit)
+def judge_ratio(what: str, ours: float, theirs: float, limit: float) -> None:
+    figure = f"{ours / theirs:.2f}× ({ours:,.4g} against {theirs:,.4g})"
+    judge(what, figure, f"under {limit:g}×", ours / theirs < limit)
 
 
 def scaled(size: int, scale: float) -> int:

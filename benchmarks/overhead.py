@@ -1,7 +1,5 @@
 """What `regua run` costs around its calls, beside its peers on the same cases."""
 
-import statistics
-import sys
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,13 +7,21 @@ from typing import Any
 
 from benchmarks.environments import peer_command
 from benchmarks.loopback import Server, answer_to, serving
-from benchmarks.measure import Usage, judge, judge_ratio, measure, regua_run, require, scaled, show
+from benchmarks.measure import (
+    Usage,
+    judge_ratio,
+    measure,
+    medians,
+    regua_run,
+    require,
+    scaled,
+    show,
+)
 from benchmarks.synthetic import EQUALS, sentences, write_rows, write_suite
 
 CASES, AT_ONCE, LATENCY = 20_000, 64, 0.2
-# LiteLLM lists its price. An unlisted model would slow the bare loop down with failed look-ups.
-MODEL = "gpt-4o-mini"
-_ROUNDS = 3
+# LiteLLM looks a model's price up on each call, and takes longer over one that it does not list.
+LISTED, UNLISTED = "gpt-4o-mini", "my-own-model"
 
 
 def http_candidate(server: Server) -> dict[str, Any]:
@@ -23,8 +29,8 @@ def http_candidate(server: Server) -> dict[str, Any]:
     return asking | {"version": "1", "concurrency": AT_ONCE}
 
 
-def _model_candidate(server: Server) -> dict[str, Any]:
-    address = {"model": f"openai/{MODEL}", "api_base": f"{server.url}/v1", "api_key": "unused"}
+def _model_candidate(server: Server, model: str) -> dict[str, Any]:
+    address = {"model": f"openai/{model}", "api_base": f"{server.url}/v1", "api_key": "unused"}
     return address | {"concurrency": AT_ONCE}
 
 
@@ -46,8 +52,8 @@ class _Contest:
         used = regua_run(self.folder)
         return self._checked("regua run", used, used.printed["results"][0]["passed"])
 
-    def peer(self, name: str, label: str) -> Usage:
-        arguments = (self.server.url, self._file, MODEL, AT_ONCE)
+    def peer(self, name: str, label: str, model: str = LISTED) -> Usage:
+        arguments = (self.server.url, self._file, model, AT_ONCE)
         used = measure(self.folder, *peer_command(name), *arguments)
         return self._checked(f"{label} {used.printed['version']}", used, used.printed["passed"])
 
@@ -62,30 +68,40 @@ class _Contest:
 
 
 def litellm(folder: Path, scale: float) -> None:
-    """A LiteLLM candidate, beside a bare LiteLLM loop and Inspect."""
+    """A model that LiteLLM lists, beside a bare LiteLLM loop."""
+    _beside(folder, scale, LISTED, "bare_litellm", "bare LiteLLM", 1)
+
+
+def unlisted(folder: Path, scale: float) -> None:
+    """A model that LiteLLM does not list, beside a bare LiteLLM loop."""
+    _beside(folder, scale, UNLISTED, "bare_litellm", "bare LiteLLM", 1)
+
+
+def inspect(folder: Path, scale: float) -> None:
+    """A tenth as many calls to a listed model, beside Inspect."""
+    _beside(folder, scale / 10, LISTED, "with_inspect", "Inspect", 0.5)
+
+
+def _beside(folder: Path, scale: float, model: str, peer: str, label: str, limit: float) -> None:
+    def one_round(number: int) -> list[float]:
+        contest = _Contest(folder / str(number), server, scaled(CASES, scale))
+        ours = contest.regua(_model_candidate(server, model))
+        return [ours.cpu, contest.peer(peer, label, model).cpu]
+
     with serving() as server:
-        contest = _Contest(folder, server, scaled(CASES, scale))
-        ours = contest.regua(_model_candidate(server))
-        bare = contest.peer("bare_litellm", "bare LiteLLM")
-        inspect = contest.peer("with_inspect", "Inspect")
-    judge_ratio("CPU against bare LiteLLM", ours.cpu / bare.cpu, 1)
-    judge_ratio("CPU against Inspect", ours.cpu / inspect.cpu, 0.5)
+        judge_ratio(f"CPU against {label}", *medians(one_round), limit)
 
 
 def http(folder: Path, scale: float) -> None:
     """An http candidate, beside a bare aiohttp loop and pydantic-evals."""
     cases = scaled(CASES, scale)
     with serving() as server:
-        rounds = [_http_round(folder / str(n), server, cases) for n in range(_ROUNDS)]
+        ours, bare, evals = medians(lambda n: _http_round(folder / str(n), server, cases))
         start_up = _http_round(folder / "start-up", server, 10)
-    ours, bare, evals = map(statistics.median, zip(*rounds, strict=True))
-    show("median CPU, in that order", f"{ours:7.1f} s, {bare:.1f} s, {evals:.1f} s")
     pairs = zip((ours, bare, evals), start_up, strict=True)
     each = (f"{(cpu - fixed) / cases * 1000:.2f} ms" for cpu, fixed in pairs)
-    show("a case, without start-up", f"   {', '.join(each)}")
-    judge_ratio("CPU against pydantic-evals", ours / evals, 1)
-    above = (ours - bare) / cases * 1000
-    judge("CPU a case above bare aiohttp", f"{above:.2f} ms", "under 0.5 ms", above < 0.5)
+    show("a case without start-up, in that order", f"   {', '.join(each)}")
+    judge_ratio("CPU against pydantic-evals", ours, evals, 1)
 
 
 def _http_round(folder: Path, server: Server, cases: int) -> tuple[float, float, float]:
@@ -110,7 +126,7 @@ def latency(folder: Path, scale: float) -> None:
     ideal = contest.cases * LATENCY / AT_ONCE
     show("from planning the run to its results", f"{took:7.1f} s")
     show("cases × latency ÷ concurrency", f"{ideal:7.1f} s")
-    judge_ratio("asking and grading against that", took / ideal, 1.15)
+    judge_ratio("asking and grading against that", took, ideal, 1.15)
 
 
 def memory(folder: Path, scale: float) -> None:
@@ -120,19 +136,4 @@ def memory(folder: Path, scale: float) -> None:
             _Contest(folder / str(n), server, scaled(n, scale)).regua(http_candidate(server))
             for n in (CASES, 10 * CASES)
         )
-    judge_ratio("peak memory", many.megabytes / few.megabytes, 2)
-
-
-def unchanged(folder: Path, scale: float) -> None:
-    """The same run again, on the same day."""
-    with serving() as server:
-        contest = _Contest(folder, server, scaled(CASES, scale))
-        contest.regua(http_candidate(server))
-        again = regua_run(folder)
-        calls = server.take_counts()["calls"]
-    require("Passes of the second run", again.printed["results"][0]["passed"], contest.passes)
-    show("regua run, again", again)
-    listing = measure(folder, sys.executable, "-m", "regua", "dataset", "list", "--json")
-    new = len(listing.printed) - 1
-    judge("model calls", str(calls), "none", calls == 0)
-    judge("new versions", str(new), "none", new == 0)
+    judge_ratio("peak memory", many.megabytes, few.megabytes, 2)

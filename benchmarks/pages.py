@@ -14,9 +14,9 @@ from pathlib import Path
 
 import httpx
 
-from regua.decide.daily import refresh_comparisons
+from regua.analysis.daily import refresh_comparisons
+from regua.common.values import stable_share
 from regua.store.tables.runs import SCORES
-from regua.values import stable_share
 from tests.support.lab import EQUALS, Lab, day, numbered, sentence
 from tests.web.shop import form_of
 

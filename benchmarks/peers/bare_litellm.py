@@ -1,4 +1,4 @@
-"""A `litellm.acompletion` loop that stores nothing. Its settings are default, but for downloads."""
+"""A `litellm.acompletion` loop that stores nothing. It downloads nothing, and never retries."""
 
 import work  # isort: skip
 
@@ -20,6 +20,7 @@ async def ask(question: str) -> str:
         messages=[{"role": "user", "content": question}],
         api_base=f"{work.URL}/v1",
         api_key="unused",
+        max_retries=0,  # As Regua has it, and it is the faster way.
     )
     return reply.choices[0].message.content
 
