@@ -30,6 +30,8 @@ class Launcher:
         self._assets = suite_assets(suite)
         # The store is the record. A run left in a lasting instance by a kill would hold its pool.
         self._instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
+        self._store_event = self._instance.handle_new_event
+        self._instance.handle_new_event = self._handle_event  # type: ignore[method-assign]
 
     def close(self) -> None:
         self._instance.dispose()
@@ -48,6 +50,11 @@ class Launcher:
     def evaluate(self, day: date, candidate: str, request: RunRequest) -> dict[str, Any]:
         made = self._materialize(EVAL_STAGES, request, partition_key=eval_partition(day, candidate))
         return result_row(self._store, made["run_id"]) | {name: made[name] for name in NOT_ASSESSED}
+
+    def _handle_event(self, event: dg.EventLogEntry, **options: Any) -> None:
+        """Nobody will open this instance, and storing every event in it is slow."""
+        if event.dagster_event_type == dg.DagsterEventType.ASSET_MATERIALIZATION:
+            self._store_event(event, **options)
 
     def _materialize(
         self, stages: Sequence[str], request: RunRequest, **arguments: Any

@@ -14,8 +14,6 @@ from regua.store.store import Store
 from regua.store.tables.datasets import CASES
 from regua.store.tables.runs import SCORES
 
-SLICED_BY = ("origin", "check", "failure_mode")
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -88,10 +86,10 @@ def compare_runs(
     alpha: float = ALPHA,
 ) -> list[Comparison]:
     """A held-out comparison is never sliced."""
-    dimensions = SLICED_BY if sliced and base.split == "dev" else ()
-    of_base = read_tallies(store, base, *dimensions)
+    sliced = sliced and base.split == "dev"
+    of_base = read_tallies(store, base, sliced=sliced)
     found = [
-        compare(base, of_base, run, read_tallies(store, run, *dimensions), alpha / len(runs))
+        compare(base, of_base, run, read_tallies(store, run, sliced=sliced), alpha / len(runs))
         for run in runs
     ]
     return [

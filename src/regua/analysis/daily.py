@@ -48,7 +48,8 @@ def gate_of_day(
         return None
     try:
         require_rules(suite)
-        decision = decide(store, suite, run, day=run.day if is_past else None, regrading=regrading)
+        day = run.day if is_past else None
+        decision = decide(store, suite, run, day=day, regrading=regrading, with_cases=False)
     except ReguaError as error:
         return undecided(suite, run.candidate, str(error), run)
     return None if decision.is_moot else decision

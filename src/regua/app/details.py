@@ -4,12 +4,12 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-from regua.analysis.compare import SLICED_BY
 from regua.analysis.gap import Gap, gap_of
 from regua.app.run import RunReport
 from regua.evaluation.results.ambiguous import ambiguous_extracts
 from regua.evaluation.results.finished import run_by_id
 from regua.evaluation.results.reading import commonest_problems, details, flaky_cases
+from regua.evaluation.results.slices import SLICED_BY
 from regua.store.store import Store
 from regua.store.tables.decisions import COMPARISONS
 from regua.store.tables.runs import SPEND
@@ -38,7 +38,8 @@ class RunDetails:
 
     @cached_property
     def flaky(self) -> list[str]:
-        return flaky_cases(self._store, self._run_id)
+        is_repeated = self.result["n_trials"] > self.result["n_cases"]
+        return flaky_cases(self._store, self._run_id) if is_repeated else []
 
     @cached_property
     def gap(self) -> Gap | None:

@@ -26,7 +26,7 @@ from regua.suite.model import Suite
 
 OpenStages = Callable[[Store, Suite, Progress], Stages]
 
-_REFRESH_SECONDS = 10
+_REFRESH_SECONDS = 60
 
 
 @dataclass

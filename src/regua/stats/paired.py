@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
 from scipy.special import bdtr, ndtr
 
-from regua.stats.rates import ALPHA, Interval, effective_size, z_value
+from regua.stats.rates import ALPHA, Interval, boundary, effective_size, z_value
 
 _EXACT_STEPS = 3e8
 _EDGE = 1e-12
@@ -35,12 +34,14 @@ class Flips:
         return (self.diff - diff) * math.sqrt(self.size / max(variance, _EDGE**2))
 
     def interval(self, alpha: float = ALPHA) -> Interval:
+        limit = z_value(alpha)
+
         def end(sign: int) -> float:
-            def excess(diff: float) -> float:
-                return -sign * self.z(diff) - z_value(alpha)
+            def is_ruled_out(diff: float) -> bool:
+                return -sign * self.z(diff) > limit
 
             far = sign * (1 - _EDGE)
-            return float(brentq(excess, self.diff, far)) if excess(far) > 0 else sign
+            return boundary(is_ruled_out, self.diff, far) if is_ruled_out(far) else sign
 
         return Interval(end(-1), end(1))
 

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 
-from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from regua.stats.rates import z_value
+from regua.stats.rates import boundary, z_value
 
 MAX_CASES = 10_000_000
 
@@ -27,7 +26,7 @@ def smallest_difference(size: float, flips: float, power: float) -> float | None
     """What so many paired cases can detect. None if they can detect nothing."""
     if _paired(1, flips, power) >= size:
         return None
-    return float(brentq(lambda diff: _paired(diff, flips, power) - size, 1e-9, 1))
+    return boundary(lambda diff: _paired(diff, flips, power) <= size, 1e-9, 1)
 
 
 def first_size(is_enough: Callable[[int], bool], above: int = 0) -> int | None:

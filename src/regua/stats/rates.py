@@ -1,7 +1,8 @@
 """A rate's interval, with families of near-duplicates and repeated trials as clusters."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,3 +84,10 @@ def bounded_interval(
         rate_interval(passes, sizes, alpha).low,
         rate_interval(np.add(passes, unresolved), sizes, alpha).high,
     )
+
+
+def boundary(holds: Callable[[float], bool], start: float, end: float) -> float:
+    """Where something that is false at `start` comes to hold, on the way to `end`."""
+    # SciPy's solvers take longer to import than all of a run's intervals take this way.
+    step = (end - start) / (steps := 1 << 44)
+    return start + step * bisect_left(range(steps), True, key=lambda n: holds(start + step * n))

@@ -74,7 +74,7 @@ def _refresh(storage: Storage, visible: Visible, *, heldout: bool) -> None:
 def _write(storage: Storage, draft: Path, script: str) -> None:
     try:
         # Without this, DuckDB 1.x clients cannot open the file.
-        with connect(str(draft), storage_compatibility_version="v1.0.0") as database:
+        with connect(str(draft), storage_compatibility_version="v1.0.0", threads=1) as database:
             storage.attach(database)
             database.execute(script)
             database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.

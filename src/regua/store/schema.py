@@ -12,6 +12,7 @@ from regua.common.values import digest
 _ARROW_TYPES = {
     "VARCHAR": pa.string(),
     "JSON": pa.string(),
+    "BLOB": pa.binary(),
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
     "BOOLEAN": pa.bool_(),

@@ -17,6 +17,7 @@ from regua.store.schema import Table
 from regua.store.storage import Blob, Storage
 
 BATCH_ROWS = 2048
+_SMALL_BYTES = 1 << 15
 OFFSET = "file_offset"
 """A pack's own column: where in it the file that this row belongs to begins."""
 
@@ -28,6 +29,8 @@ def quoted(text: str) -> str:
 
 @dataclass(frozen=True)
 class Selection:
+    """Some committed files of one table. They never change, so it reads the same each time."""
+
     storage: Storage
     table: Table
     files: tuple[StoredFile, ...]
@@ -63,8 +66,8 @@ class Selection:
         schema = self._schema(columns)
         files = _stretches(self.files)
         for file, path in zip(files, self.storage.fetch([f.blob for f in files]), strict=True):
-            for batch in _batches(file, path, tuple(schema.names)):
-                stored = batch.schema.names
+            for batch in _batches(self.table, file, path, tuple(schema.names)):
+                stored = set(batch.schema.names)
                 yield pa.record_batch(
                     [
                         batch[field.name]
@@ -168,7 +171,9 @@ def _stretches(files: Sequence[StoredFile]) -> list[StoredFile]:
     return joined
 
 
-def _batches(file: StoredFile, path: str, names: tuple[str, ...]) -> Iterator[pa.RecordBatch]:
+def _batches(
+    table: Table, file: StoredFile, path: str, names: tuple[str, ...]
+) -> Iterator[pa.RecordBatch]:
     """A row group is limited in bytes, so going by them bounds a batch of long answers."""
     if file.is_packed:
         start = 0
@@ -178,10 +183,26 @@ def _batches(file: StoredFile, path: str, names: tuple[str, ...]) -> Iterator[pa
                 yield from _group(path, group, names)[first:end].to_batches(BATCH_ROWS)
             start += size
         return
+    if file.rows == 1 and not table.erased and file.blob.size <= _SMALL_BYTES:
+        whole = _small_file(path)
+        yield from whole.select(_among(names, whole.schema)).to_batches()
+        return
     with pq.ParquetFile(path, pre_buffer=False) as parquet:
-        stored = [name for name in names if name in parquet.schema_arrow.names]
+        stored = _among(names, parquet.schema_arrow)
         for group in range(parquet.num_row_groups):
             yield from parquet.iter_batches(BATCH_ROWS, [group], stored, use_threads=False)
+
+
+def _among(names: Sequence[str], schema: pa.Schema) -> list[str]:
+    stored = set(schema.names)
+    return [name for name in names if name in stored]
+
+
+@lru_cache(512)
+def _small_file(path: str) -> pa.Table:
+    """A run's record, totals and spend are read many times, and a stored file never changes."""
+    with pq.ParquetFile(path, pre_buffer=False) as parquet:
+        return parquet.read(use_threads=False)
 
 
 @lru_cache(64)
@@ -194,5 +215,5 @@ def _group_sizes(path: str) -> list[int]:
 def _group(path: str, group: int, names: tuple[str, ...]) -> pa.Table:
     """A pack's small files are mostly read one after another, from the same row group."""
     with pq.ParquetFile(path, pre_buffer=False) as parquet:
-        stored = [name for name in names if name in parquet.schema_arrow.names]
+        stored = _among(names, parquet.schema_arrow)
         return parquet.read_row_group(group, stored, use_threads=False)

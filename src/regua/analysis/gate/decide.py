@@ -118,6 +118,7 @@ def decide(
     day: date | None = None,
     regrading: Progress | None = None,
     branch: BaseBranch | None = None,
+    with_cases: bool = True,
 ) -> Decision:
     """A pass needs all of this evidence.
 
@@ -129,7 +130,8 @@ def decide(
        unfinished.
 
     With `day`, "now" is that past day. With `regrading`, an older run that the decision needs is
-    graded again if it has to be; without it, nothing is written.
+    graded again if it has to be; without it, nothing is written. `with_cases` lists the cases
+    that are worth reading.
     """
     runs, team = GateRuns(store, suite, run.split, regrading), branch.store if branch else store
     version = days_versions(team, suite.name).get(day) if day else resolve_version(team, suite.name)
@@ -169,7 +171,8 @@ def decide(
             )
             rules.append(Rule("edited baseline", GateVerdict.PASS, reason))
     rules = with_distrust(rules, distrust(team, suite, store))
-    return _explained(runs, run, None if is_unchanged else base, rules, baseline)
+    decision = _explained(runs, run, None if is_unchanged else base, rules, baseline)
+    return replace(decision, broken=_broken(store, run, decision)) if with_cases else decision
 
 
 def _staleness(suite: Suite, run: RunResult, version: str | None) -> Iterator[str]:
@@ -238,12 +241,6 @@ def _explained(
     store, suite, comparison = runs.store, runs.suite, None
     with suppress(IncompleteError):  # They share no case, and a rule says so if it matters.
         comparison = compare(base, runs.tallies(base), run, runs.tallies(run)) if base else None
-    broken = [row for rule in rules for row in failures(store, run, rule.case_ids, rule.check)]
-    listed = {row["case_id"] for row in broken}
-    flipped = flipped_cases(store, comparison) if comparison else []
-    broken += [
-        row for row in flipped if row.pop("change") == "broken" and row["case_id"] not in listed
-    ]
     disabled_checks = [
         Rule(f"optional {name}", GateVerdict.PASS, f"It took no part, since {variable} is not set.")
         for name, variable in suite.disabled_checks.items()
@@ -254,13 +251,22 @@ def _explained(
         rules + disabled_checks,
         run,
         comparison,
-        broken,
-        gap_of(store, run),
+        gap=gap_of(store, run),
         attempts=max(one.attempt for one in (run, *read_results(runs_of_that_day(store, run)))),
         is_moot=baseline.is_itself
         and overall(rules) == GateVerdict.INCONCLUSIVE
         and all(r.verdict == "pass" or r.reason.endswith(str(baseline.problem)) for r in rules),
     )
+
+
+def _broken(store: Store, run: RunResult, decision: Decision) -> list[dict[str, Any]]:
+    rules, comparison = decision.rules, decision.comparison
+    broken = [row for rule in rules for row in failures(store, run, rule.case_ids, rule.check)]
+    listed = {row["case_id"] for row in broken}
+    flipped = flipped_cases(store, comparison) if comparison else []
+    return broken + [
+        row for row in flipped if row.pop("change") == "broken" and row["case_id"] not in listed
+    ]
 
 
 def _lacking(name: str, reason: str) -> Rule:

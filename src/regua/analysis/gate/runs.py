@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from regua.analysis.compare import SLICED_BY
 from regua.common.progress import Progress
 from regua.evaluation.results.finished import RunResult, Tallies, read_tallies
 from regua.evaluation.results.regrade import regraded
@@ -28,7 +27,7 @@ class GateRuns:
 
     def tallies(self, run: RunResult) -> Tallies:
         if run.run_id not in self._tallies:
-            self._tallies[run.run_id] = read_tallies(self.store, run, *SLICED_BY)
+            self._tallies[run.run_id] = read_tallies(self.store, run, sliced=True)
         return self._tallies[run.run_id]
 
     def run_again(self, candidate: str | None = None, what: str = "Run again") -> str:

@@ -10,8 +10,9 @@ from regua.evaluation.results.corrected import correction, latest_calibration
 from regua.evaluation.results.reliability import reliability
 from regua.evaluation.results.slices import WHOLE, failure_modes, open_scores, rates
 from regua.evaluation.runs import Run
+from regua.ingest.versions.published import case_files
 from regua.store.store import Store
-from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES
+from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES, SPEND
 from regua.store.transaction import Transaction
 
 # A sum that left out unknown costs would look like a whole one.
@@ -42,7 +43,9 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
     if not (scores := run.files(store, SCORES)):
         raise IncompleteError(f"Run {run.run_id} has no scores. Materialize those first.")
     graded, stopped = scores.files[0].keys, run.files(store, RESPONSES).files[0].keys["stopped"]
-    with open_scores(store, run.suite, run.run_id) as database:
+    others = {table.name: run.files(store, table) for table in (RESPONSES, SPEND)}
+    others["cases"] = case_files(store, run.suite, run.dataset_version, run.split)
+    with open_scores(store, run.suite, run.run_id, **others) as database:
         sliced = rates(database, run.split)
         whole = next(row for row in sliced if row["dimension"] == WHOLE)
         by_k = reliability(database, whole["origin"], run.trials)

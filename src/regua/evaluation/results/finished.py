@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, fields
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regua.common.errors import IncompleteError, InputError, suggest
-from regua.evaluation.results.slices import BY_CASE, WHOLE, open_scores
+from regua.evaluation.results.slices import BY_CASE, SLICED_BY, WHOLE, open_scores
 from regua.stats.rates import Interval
 from regua.store.current import current_results
 from regua.store.selection import Selection
@@ -128,8 +129,15 @@ def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunRe
     raise IncompleteError(f"{name} has no finished {split} run. {advice}")
 
 
-def read_tallies(store: Store, run: RunResult, *dimensions: str) -> Tallies:
-    """For the whole run, and for its slices of these dimensions."""
+def read_tallies(store: Store, run: RunResult, *, sliced: bool = False) -> Tallies:
+    """For the whole run, and if asked for its slices."""
+    if run.n_trials > _MOST_TRIALS_KEPT:
+        return _read_tallies(store, run, sliced)
+    every = _kept_tallies(store, run, True)
+    return {part: dict(cases) for part, cases in every.items() if sliced or part == ALL}
+
+
+def _read_tallies(store: Store, run: RunResult, sliced: bool) -> Tallies:
     query = f"""
         SELECT dimension, value, case_id, case_hash, family_id, origin, selection,
                n, passed::BIGINT, failed::BIGINT, (n - passed - failed - errored)::BIGINT
@@ -138,7 +146,12 @@ def read_tallies(store: Store, run: RunResult, *dimensions: str) -> Tallies:
         WHERE dimension IN $dimensions ORDER BY dimension, value, case_id"""
     tallies: Tallies = defaultdict(dict)
     with open_scores(store, run.suite, run.run_id) as database:
-        values = {"split": run.split, "dimensions": [WHOLE, *dimensions]}
+        values = {"dimensions": [WHOLE, *SLICED_BY * sliced]}
         for row in database.execute(query, values).fetchall():
             tallies[row[:2]][row[2]] = Tally(*row[3:])
     return dict(tallies)
+
+
+# A day's baseline is read again for each candidate. A small run costs little to keep.
+_MOST_TRIALS_KEPT = 5000
+_kept_tallies = lru_cache(8)(_read_tallies)

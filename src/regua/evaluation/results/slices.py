@@ -8,14 +8,15 @@ import duckdb
 import pyarrow as pa
 
 from regua.common.orders import ORIGINS, STATUSES
-from regua.ingest.versions.published import case_files
 from regua.stats.rates import bounded_interval, effective_size
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.runs import RESPONSES, SCORES, SPEND, TRIALS
+from regua.store.tables.runs import SCORES, TRIALS
 
 MAX_METADATA_VALUES = 50
 WHOLE = "run"
+SLICED_BY = ("origin", "check", "failure_mode")
+"""The slices that a summary shows, and that runs are compared in."""
 
 # A check that names a failure mode measures it. Where none applies, a case that is marked with
 # the mode counts by its whole verdict.
@@ -24,10 +25,6 @@ WITH by_mode AS (
     SELECT case_id, trial, mode AS value, avg(coalesce(score, 0)) AS score,
            {STATUSES.sql_first("status")} AS status
     FROM scores JOIN modes USING (check_name) WHERE mode IS NOT NULL GROUP BY ALL),
-fields AS (
-    SELECT case_id, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
-           unnest(metadata ->> '$.*') AS value
-    FROM cases WHERE split = $split AND metadata <> '{{}}'),
 placed AS (SELECT case_id, trial, family_id, origin FROM trials)
 SELECT '{WHOLE}' AS dimension, '' AS value, case_id, family_id, origin, status, score FROM trials
 UNION ALL SELECT 'origin', origin, case_id, family_id, origin, status, score FROM trials
@@ -39,20 +36,27 @@ UNION ALL SELECT 'failure_mode', value, case_id, family_id, origin, status, scor
 UNION ALL SELECT 'failure_mode', failure_mode, case_id, family_id, origin, status, score
     FROM trials t ANTI JOIN by_mode m
         ON (t.case_id, t.trial, t.failure_mode) = (m.case_id, m.trial, m.value)
-    WHERE failure_mode IS NOT NULL
-UNION ALL SELECT dimension, value, case_id, family_id, origin, status, score
-    FROM trials JOIN fields USING (case_id)
-    WHERE dimension IN (SELECT dimension FROM fields GROUP BY dimension
-                        HAVING count(DISTINCT value) <= {MAX_METADATA_VALUES})"""
+    WHERE failure_mode IS NOT NULL"""
 
-BY_CASE = f"""
+_BY_METADATA = f"""
+WITH fields AS (
+    SELECT case_id, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
+           unnest(metadata ->> '$.*') AS value
+    FROM cases WHERE split = $split AND metadata <> '{{}}')
+SELECT dimension, value, case_id, family_id, origin, status, score
+FROM trials JOIN fields USING (case_id)
+WHERE dimension IN (SELECT dimension FROM fields GROUP BY dimension
+                    HAVING count(DISTINCT value) <= {MAX_METADATA_VALUES})"""
+
+_BY_CASE = """
     SELECT dimension, value, origin, family_id, case_id, count(*) AS n,
-           count_if(status = 'pass') AS passed, count_if(status = 'fail') AS failed,
-           count_if(status = 'error') AS errored, sum(coalesce(score, 0)) AS score
-    FROM ({_SLICED}) GROUP BY ALL"""
+           count(*) FILTER (status = 'pass') AS passed, count(*) FILTER (status = 'fail') AS failed,
+           count(*) FILTER (status = 'error') AS errored, sum(coalesce(score, 0)) AS score
+    FROM ({}) GROUP BY ALL"""
+BY_CASE = _BY_CASE.format(_SLICED)
 
 _TOTALS = f"""
-WITH by_case AS ({BY_CASE}),
+WITH by_case AS ({_BY_CASE.format(f"({_SLICED}) UNION ALL ({_BY_METADATA})")}),
 by_family AS (
     SELECT dimension, value, origin, count(*) AS cases, sum(n)::BIGINT AS n,
            sum(passed)::BIGINT AS passed, sum(failed)::BIGINT AS failed,
@@ -71,19 +75,17 @@ ORDER BY dimension, value"""
 
 
 @contextmanager
-def open_scores(store: Store, suite: str, run_id: str) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A database of one graded run: its trials, scores, responses, spend, cases and modes."""
-    files = {
-        t.name: store.select(t, suite, run_id=run_id) for t in (TRIALS, SCORES, RESPONSES, SPEND)
-    }
-    graded = files["scores"].files[0].keys
+def open_scores(
+    store: Store, suite: str, run_id: str, **others: Selection
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database of one graded run: its trials, its scores, and its checks' failure modes."""
+    files = {table.name: store.select(table, suite, run_id=run_id) for table in (TRIALS, SCORES)}
     named = failure_modes(files["scores"])
     modes = pa.table(
         [pa.array(named.keys(), pa.string()), pa.array(named.values(), pa.string())],
         ["check_name", "mode"],
     )
-    cases = case_files(store, suite, graded["dataset_version"], graded["split"])
-    with store.sql(**files, cases=cases, modes=modes) as database:
+    with store.sql(**files, **others, modes=modes) as database:
         yield database
 
 
@@ -98,7 +100,7 @@ def failure_modes(scores: Selection) -> dict[str, str | None]:
 
 
 def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any]]:
-    """The whole run's dimension is WHOLE."""
+    """The whole run's dimension is WHOLE. The database needs the run's `cases` too."""
     totals = database.sql(_TOTALS, params={"split": split}).to_arrow_table()
     clusters = ["passes", "unresolved", "sizes"]
     rows: list[dict[str, Any]] = totals.drop_columns(clusters).to_pylist()

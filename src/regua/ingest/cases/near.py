@@ -3,7 +3,9 @@
 import re
 import struct
 from collections.abc import Sequence
+from functools import cache
 from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from rensa import RMinHash
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from regua.common.values import digest
 from regua.ingest.cases.shingles import (
     CHARS_A_CHUNK,
     Indices,
@@ -35,6 +38,17 @@ _FEW = 256  # So many signatures stay in the processor's cache.
 _WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)  # The same, several times as fast.
 _as_bytes = struct.Struct(f"{_PERMUTATIONS}I").pack
+_BAND = np.dtype("<u4")
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Near(NamedTuple):
+    """Enough near pairs to connect every family; one that adds no connection may be left out."""
+
+    left: Indices
+    right: Indices
+    sketches: list[bytes | None]
+    """One for each text, unless it is empty."""
 
 
 def words_of(text: str) -> str:
@@ -48,32 +62,78 @@ def components(n: int, left: Indices, right: Indices) -> Indices:
     return labels
 
 
-def near_pairs(texts: Sequence[str], threshold: float, known: int = 0) -> tuple[Indices, Indices]:
-    """Enough near pairs to connect every family; one that adds no connection may be left out.
+def near_pairs(
+    texts: Sequence[str], threshold: float, known: int = 0, sketches: Sequence[bytes | None] = ()
+) -> Near:
+    """Pairs among the first `known` texts are not looked for.
 
-    Pairs among the first `known` texts are not looked for.
+    `sketches` are what earlier calls gave for those. Such a text is read again only if its sketch
+    shares a band with that of a new one.
     """
-    usable = np.flatnonzero([bool(text) for text in texts])
-    is_new = usable >= known
+    rows, every = _rows_per_band(threshold), [*sketches, *[None] * (len(texts) - len(sketches))]
+    sketched = np.flatnonzero([bool(text and one) for text, one in zip(texts, every, strict=True)])
+    read = np.setdiff1d(np.flatnonzero([bool(text) for text in texts]), sketched, True)
+    if not len(read):
+        return Near(read, read, every)
+    sets, signatures, bands = _sketch([texts[index] for index in read.tolist()], rows)
+    for index, row in zip(read.tolist(), bands, strict=True):
+        every[index] = row.tobytes()
+    stored = np.frombuffer(b"".join(every[index] or b"" for index in sketched.tolist()), _BAND)
+    if len(stored):
+        is_shared = np.asarray(pc.is_in(stored, pa.array(bands[read >= known].ravel())))
+        if len(mates := sketched[is_shared.reshape(len(sketched), -1).any(axis=1)]):
+            their_sets, theirs, _ = _sketch([texts[index] for index in mates.tolist()], rows)
+            sets, signatures = sparse.vstack([their_sets, sets]), np.vstack([theirs, signatures])
+            read = np.concatenate([mates, read])
+    kept = [texts[index] for index in read.tolist()]
+    left, right = read[_connect(kept, sets, signatures, read >= known, threshold)]
+    return Near(left, right, every)
+
+
+@cache
+def sketch_method(threshold: float) -> str:
+    """Sketches can be compared only while this stays the same. An upgrade may change it."""
+    return digest(_sketch(["any text will do"], _rows_per_band(threshold))[2].tolist())
+
+
+def _sketch(
+    texts: Sequence[str], rows: int
+) -> tuple[sparse.csr_array, NDArray[np.uint16], NDArray[np.uint32]]:
+    """Each text's trigrams, its signature, and a hash of each band of that."""
+    signatures = _signatures(sets := trigram_sets(texts))
+    bands = np.empty((len(texts), _PERMUTATIONS // rows), _BAND)
+    for start in range(0, len(texts), _FEW):
+        chunk = signatures[start : start + _FEW, : bands.shape[1] * rows]
+        hashes = np.zeros((len(chunk), bands.shape[1]), np.uint64)
+        for row in range(rows):
+            hashes = hashes * _ODD + chunk[:, row::rows]
+        bands[start : start + _FEW] = mixed(hashes) >> np.uint64(32)
+    return sets, signatures, bands
+
+
+def _connect(
+    texts: Sequence[str],
+    sets: sparse.csr_array,
+    signatures: NDArray[np.uint16],
+    is_new: NDArray[np.bool_],
+    threshold: float,
+) -> NDArray[np.intp]:
     found: list[NDArray[np.intp]] = [np.empty((2, 0), dtype=np.intp)]
-    if is_new.any():
-        kept = [texts[index] for index in usable.tolist()]
-        sets = trigram_sets(kept)
-        signatures, passages = _signatures(sets), Passages(kept, np.diff(sets.indptr))
-        family = np.arange(len(usable))
-        rows = _rows_per_band(threshold)
-        for start in range(0, _PERMUTATIONS - rows + 1, rows):
-            mates = np.stack(_bucket_mates(signatures, passages, start, rows, is_new))
-            mates = mates[:, family[mates[0]] != family[mates[1]]]
-            # One changed word spoils more passages than trigrams, so half the threshold is asked.
-            left, right = mates[:, passages.overlap(*mates) >= threshold / 2]
-            pairs = _similar(signatures, sets, left, right, threshold)
-            found.append(pairs)
-            # A known text must not join two families: each must meet its other relatives.
-            if (among_new := pairs[:, is_new[pairs].all(axis=0)]).size:
-                family = components(len(usable), *family[among_new])[family]
-    left, right = usable[np.unique(np.concatenate(found, axis=1), axis=1)]
-    return left, right
+    if not is_new.any():
+        return found[0]
+    passages, family = Passages(texts, np.diff(sets.indptr)), np.arange(len(texts))
+    rows = _rows_per_band(threshold)
+    for start in range(0, _PERMUTATIONS - rows + 1, rows):
+        mates = np.stack(_bucket_mates(signatures, passages, start, rows, is_new))
+        mates = mates[:, family[mates[0]] != family[mates[1]]]
+        # One changed word spoils more passages than trigrams, so half the threshold is asked.
+        left, right = mates[:, passages.overlap(*mates) >= threshold / 2]
+        pairs = _similar(signatures, sets, left, right, threshold)
+        found.append(pairs)
+        # A known text must not join two families: each must meet its other relatives.
+        if (among_new := pairs[:, is_new[pairs].all(axis=0)]).size:
+            family = components(len(texts), *family[among_new])[family]
+    return np.unique(np.concatenate(found, axis=1), axis=1)
 
 
 def _rows_per_band(threshold: float) -> int:
@@ -106,7 +166,7 @@ def _bucket_mates(
     """Pairs that agree on this band and hold a new text, nearest in sorted order first."""
     bucket = np.zeros(len(signatures), dtype=np.uint64)
     for column in signatures[:, start : start + rows].copy().T:
-        bucket = bucket * np.uint64(0x9E3779B97F4A7C15) + column
+        bucket = bucket * _ODD + column
     # Most texts are alone in their bucket, and need no place in the order.
     ranked = np.sort(bucket)
     shared = pa.array(ranked[1:][ranked[1:] == ranked[:-1]])

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
+from regua.store.memo import remembered
 from regua.store.selection import Selection
 from regua.store.settlement import STORED, settle
 from regua.store.store import Store
@@ -32,5 +33,10 @@ def open_settlement(
 
 def read_settled(store: Store, suite: str, heldout: bool | None = None) -> pa.Table:
     """One row for each case that anyone has decided about."""
-    with open_settlement(store, suite, heldout) as database:
-        return database.sql("FROM settled").to_arrow_table()
+
+    def read() -> pa.Table:
+        with open_settlement(store, suite, heldout) as database:
+            return database.sql("FROM settled").to_arrow_table()
+
+    files = decision_files(store, suite, heldout).values()
+    return remembered(("settled", suite, heldout), files, None, read)

@@ -16,12 +16,21 @@ from regua.common.progress import Progress
 from regua.common.values import as_input, as_text, from_json, stable_share, user_words
 from regua.files.rows import dig
 from regua.ingest.cases.merge import EARLIEST_ROWS
-from regua.ingest.cases.near import components, near_pairs, words_of
+from regua.ingest.cases.near import components, near_pairs, sketch_method, words_of
 from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
 from regua.ingest.feedback.stored import open_feedback
+from regua.store.memo import forget, remembered
 from regua.store.selection import Selection
 from regua.store.store import Store
-from regua.store.tables.datasets import GROUP_LINK, LINKS, ROW_LINK, SPLITS, SUCCESSORS
+from regua.store.tables.datasets import (
+    GROUP_LINK,
+    LABELS,
+    LINKS,
+    RETIREMENTS,
+    ROW_LINK,
+    SPLITS,
+    SUCCESSORS,
+)
 from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
@@ -46,10 +55,14 @@ class _Entry:
     """For a new case, its pin."""
     family_id: str = ""
     joins: list[str] = field(default_factory=list)
+    sketch: bytes | None = None
+
+
+_Relate = Callable[[list[_Entry], int], Pairs]
 
 
 def ledger(store: Store, suite: str) -> Selection:
-    """One row a case. A new `family` or reader appends a whole new ledger, with the same splits."""
+    """One row a case. A new `family` or method appends a whole new ledger, with the same splits."""
     files = store.select(SPLITS, suite)
     starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
     return replace(files, files=files.files[max(starts, default=0) :])
@@ -66,17 +79,23 @@ def assign_splits(
 
     It looks at all days at once, so the order of a backfill cannot change a split.
     """
+    method = {"rule": suite.family.fingerprint(), "reading": _READING}
+    method["sketching"] = sketch_method(suite.family.threshold)
 
-    def relate(cases: Sequence[tuple[str, str]], known: int) -> Pairs:
-        near = near_pairs([words for _, words in cases], suite.family.threshold, known)
-        return [*zip(*near, strict=True), *(find_alike(cases, known) if find_alike else ())]
+    def relate(entries: list[_Entry], known: int) -> Pairs:
+        texts, sketches = [e.words for e in entries], [e.sketch for e in entries]
+        near = near_pairs(texts, suite.family.threshold, known, sketches)
+        for entry, sketch in zip(entries, near.sketches, strict=True):
+            entry.sketch = sketch
+        alike = find_alike([(e.case_id, e.words) for e in entries], known) if find_alike else []
+        return [*zip(near.left, near.right, strict=True), *alike]
 
     def work(transaction: Transaction) -> Counter[str]:
         transaction.depends_on(suite.name, SPLITS, LINKS, SUCCESSORS, FEEDBACK_TEXT)
-        splits, rule = ledger(store, suite.name), suite.family.fingerprint()
-        regroup = bool(splits) and splits.files[-1].keys["rule"] != rule
-        is_outdated = bool(splits) and splits.files[-1].keys.get("reading") != _READING
-        whole, links = regroup or is_outdated, store.select(LINKS, suite.name)
+        splits, links = ledger(store, suite.name), store.select(LINKS, suite.name)
+        last = splits.files[-1].keys if splits else method
+        stale = {key for key, value in method.items() if last.get(key) != value}
+        regroup, is_outdated, whole = "rule" in stale, "reading" in stale, bool(stale)
         others = relations(store, suite.name, with_texts=is_outdated)
         with open_feedback(
             store, suite, "any day", splits=splits, links=links, **others
@@ -85,6 +104,7 @@ def assign_splits(
                 transaction.write(LINKS, suite.name, unseen, heldout=True)
             new, words = _read_cases(database, suite, everything=whole)
             columns = ["case_id", "words", "split", "family_id", *["joins"] * (not regroup)]
+            columns += ["sketch"] * (not whole)
             known = [_Entry(**row) for row in splits.rows(columns)] if new or whole else []
             old_words = {entry.case_id: entry.words for entry in known if is_outdated}
             renamed = read_anew(database, suite, old_words, words) if is_outdated else []
@@ -103,11 +123,19 @@ def assign_splits(
             {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
             for entry in (known + new if whole else new)
         )
-        keys = {"rule": rule, "whole": whole, "reading": _READING}
-        transaction.write(SPLITS, suite.name, rows, heldout=True, **keys)
+        transaction.write(SPLITS, suite.name, rows, heldout=True, whole=whole, **method)
         return Counter(str(entry.split) for entry in new)
 
-    return store.update(work)
+    # Every day of a backfill asks, and the answer is the same until one of these changes.
+    given = [store.select(table, suite.name) for table in (FEEDBACK_TEXT, LABELS, RETIREMENTS)]
+    sources = [(s.label, s.split, s.curated, s.drafts, s.origin) for s in suite.sources]
+    ruled = ledger(store, suite.name).last().files
+    name = ("splits", store, suite.name)
+    if any(file.keys["rule"] != method["rule"] for file in ruled):
+        forget(name)
+    new_cases: Counter[str] = Counter()
+    remembered(name, given, [method, sources], lambda: new_cases.update(store.update(work)))
+    return new_cases
 
 
 def _inherit(known: list[_Entry], new: list[_Entry], renamed: Renamed) -> list[_Entry]:
@@ -188,11 +216,11 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
     return pairs
 
 
-def _regroup(known: list[_Entry], linked: Pairs, relate: FindAlike) -> None:
+def _regroup(known: list[_Entry], linked: Pairs, relate: _Relate) -> None:
     """Draws the families again under a new setting, within each split."""
     pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
     for split in (DEV, HELDOUT, WITHHELD):
-        pairs += relate([(e.case_id, e.words if e.split == split else "") for e in known], 0)
+        pairs += relate([_Entry(e.case_id, e.words * (e.split == split)) for e in known], 0)
     for members in _groups(len(known), pairs).values():
         for member in members:
             known[member].family_id = _family_id(known[members[0]])
@@ -202,12 +230,12 @@ def _place(
     known: list[_Entry],
     new: list[_Entry],
     linked: Pairs,
-    relate: FindAlike,
+    relate: _Relate,
     suite: Suite,
     progress: Progress,
 ) -> None:
     first = len(known)
-    near = relate([(entry.case_id, entry.words) for entry in known + new], first)
+    near = relate(known + new, first)
     pairs = [(min(pair), max(pair)) for pair in linked + near]
     groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
     if new and not known:

@@ -13,11 +13,14 @@ SPLITS = Table(
         Column("joins", "VARCHAR[]"),
         Column("words", "VARCHAR"),
         Column("assigned_at", "TIMESTAMP"),
+        # The bands of the words' MinHash, so that new cases find their relatives without them.
+        Column("sketch", "BLOB"),
     ),
-    erased={"words": ""},
+    erased={"words": "", "sketch": None},
     keys={
         "rule": str,  # A hash of the suite's `family`.
         "reading": int,
+        "sketching": str,  # A hash of how its sketches were made.
         "whole": bool,  # It takes the place of all earlier files.
     },
 )
