@@ -1,13 +1,16 @@
 import gc
 import os
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from regua.calls import caller
 from regua.common import clock
+from regua.ingest.validation import gx
 from regua.kinds.sources import pages
+from regua.store import store
 from tests.support.lab import Lab
 from tests.support.server import Server
 
@@ -31,6 +34,26 @@ def isolated(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setattr(caller, "BACKOFF_SECONDS", 0.01)
     monkeypatch.setattr(pages, "BACKOFF_SECONDS", 0.001)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick():
+    """Spares work that cannot change what a test sees. Processes that tests start still do it."""
+    unmet, found = gx.unmet, {}
+
+    def validate_once(table, expectations):
+        if len(table) > 1000 or "$PARAMETER" in repr(expectations):
+            return unmet(table, expectations)
+        key = repr((table.schema, table.to_pydict(), expectations))
+        if key not in found:
+            found[key] = unmet(table, expectations)
+        return list(found[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gx, "unmet", validate_once)
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        patch.setattr(store, "connect", partial(store.connect, threads=1))
+        yield
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ class Team:
 
     def run(self, *names, **launch):
         names = names or self.lab.settings["candidates"]
-        return [self.lab.evaluate(name, **launch) for name in names]
+        return self.lab.evaluate_each(names, **launch)
 
     def gate(self, name="new", *flags, expect):
         return self.lab.regua("gate", "demo", name, *flags, expect=expect).text
@@ -99,6 +99,7 @@ EVENTS = {
 
 @pytest.mark.parametrize("event", EVENTS)
 @pytest.mark.parametrize("side", ["candidate", "baseline"])
+@pytest.mark.service
 def test_a_lucky_attempt_does_not_pass_whatever_follows_it(team, days_ago, side, event):
     team.wrong = {"b": 40}
     days_ago(1)
@@ -135,6 +136,7 @@ def test_dropping_the_cases_that_it_broke_does_not_pass_it(team):
     assert "which had 30 more cases" in team.gate(expect=3)
 
 
+@pytest.mark.service
 def test_an_equal_candidate_passes_after_a_days_ordinary_events(team):
     team.wrong, team.down = {"a": 20, "b": 20}, {"b"}
     team.lab.configure(numbered(10, tier="a"), gate={"margin": 0.1, "floor": 0.5})

@@ -6,6 +6,7 @@ from tests.support.lab import EQUALS, number_of, numbered
 from tests.support.server import completion
 
 
+@pytest.mark.service
 def test_an_experiment_from_hypothesis_to_live_test(lab, server):
     def reply(request):
         is_new = request.body["model"] == "new"

@@ -93,6 +93,7 @@ def test_code_with_no_version_is_inconclusive(lab):
         st.tuples(st.sampled_from(["yes", "yes", "error"]), st.booleans()), min_size=1, max_size=3
     )
 )
+@pytest.mark.service
 def test_no_rerun_turns_a_failed_gate_green(tmp_path_factory, reruns):
     lab = Lab(tmp_path_factory.mktemp("project"))
     with Server() as server:

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.git import git
 from tests.support.lab import EQUALS, numbered
 
@@ -24,6 +26,7 @@ def loaded_by(lab, *commands):
     return loaded
 
 
+@pytest.mark.service
 def test_only_run_needs_dagster_and_only_new_data_needs_great_expectations(lab):
     candidates = {"old": {"echo": "yes"}, "new": {"echo": "{{ 'yes' }}"}}
     lab.configure(numbered(12), checks=EQUALS, candidates=candidates, heldout=0.3)

@@ -1,5 +1,7 @@
 """There is one pipeline, whether Dagster takes its stages or not."""
 
+import pytest
+
 from regua.app.run import run_suite
 from regua.app.stages import DirectStages
 from regua.evaluation.request import RunRequest
@@ -24,6 +26,7 @@ def test_both_ways_give_the_same_report(tmp_path):
     assert direct == report(Launcher)
 
 
+@pytest.mark.service
 def test_several_suites_end_in_one_screen(lab):
     for lab.name in ("one", "two", "three"):
         candidates = {name: {"echo": name} for name in ("yes", "no", "maybe")}

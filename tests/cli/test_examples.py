@@ -1,8 +1,11 @@
+import pytest
+
 from regua.analysis.proofs.prove import prove
 from tests.support.judges import material, verdict
 from tests.support.needs import REPOSITORY
 
 
+@pytest.mark.service
 def test_the_support_example_catches_five_failure_modes_and_a_named_judge_joins(
     lab, server, monkeypatch
 ):

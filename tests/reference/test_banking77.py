@@ -24,6 +24,7 @@ def every_near_pair(texts):
                 yield texts[start + one], texts[start + other]
 
 
+@pytest.mark.service
 def test_it_runs_unedited(lab):
     report = lab.adopt("banking77").regua("run", "--json").json
     [dataset], [result] = report["datasets"], report["results"]

@@ -53,6 +53,7 @@ def test_gpt_4s_replies_on_nq301_give_its_known_table(lab, server):
 @pytest.mark.parametrize(
     ("name", "known"), [("GPT-4", (95.5, 95)), ("ChatGPT", (81.5, 71)), ("Falcon", (74, 52))]
 )
+@pytest.mark.service
 def test_recorded_replies_on_llmbar_give_the_published_accuracy_and_consistency(
     lab, server, name, known
 ):

@@ -1,6 +1,7 @@
 """A project in a temporary folder, and ways to drive it."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import textwrap
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import yaml
@@ -21,7 +23,7 @@ from regua.common.guard import Guard
 from regua.common.progress import Progress
 from regua.common.values import digest
 from regua.evaluation.request import RunRequest
-from regua.store.catalog import open_views
+from regua.store import catalog
 from regua.store.store import Store
 from regua.suite.project import ProjectFolder
 from tests.support.needs import reference
@@ -152,10 +154,16 @@ class Lab:
 
     def evaluate(self, candidate=None, on=None, **options):
         """Builds the dataset, and returns one candidate's row of `results`."""
+        name = candidate or next(iter(self.suite.candidates))
+        return self.evaluate_each([name], on, **options)[0]
+
+    def evaluate_each(self, names, on=None, **options):
         self.build(on)
         suite, on = self.suite, on or day()
-        name = candidate or next(iter(suite.candidates))
-        return evaluate(self.store, suite, on, name, RunRequest(on, on, **options), self.notes)
+        return [
+            evaluate(self.store, suite, on, name, RunRequest(on, on, **options), self.notes)
+            for name in names
+        ]
 
     def record(self, **answers):
         """Makes each a recorded candidate. Its nth letter is its answer to case n: y or n, or -
@@ -169,10 +177,22 @@ class Lab:
         candidates = self.settings.get("candidates", {}) | recorded
         checks = self.settings.get("checks", EQUALS)
         self.configure(candidates=candidates, baseline=next(iter(candidates)), checks=checks)
-        return [self.evaluate(name) for name in answers]
+        return self.evaluate_each(answers)
 
     def sql(self, query, heldout=False):
-        with open_views(self.store, heldout=heldout) as database:
+        """Only the views that it may need are made: all of them take a quarter of a second."""
+        words = {*re.findall(r"[\w.]+", query), *["feedback", "datasets"] * ("latest" in query)}
+        views = [view for view in catalog.VIEWS if view.name in words] or catalog.VIEWS
+        some = catalog._views
+
+        def needed(visible, heldout):
+            with patch.object(catalog, "VIEWS", views):
+                return some(visible, heldout)
+
+        with (
+            patch.object(catalog, "_views", needed),
+            catalog.open_views(self.store, heldout=heldout) as database,
+        ):
             return database.execute(query).fetchall()
 
     def column(self, query, heldout=False):

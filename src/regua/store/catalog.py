@@ -21,10 +21,11 @@ def refresh_catalogs(store: Store) -> None:
     with store.lock("catalog"):
         store.has_unshown_commits = False
         snapshot = store.snapshot()
-        _refresh(store.storage, Visible(snapshot, heldout=False), heldout=False)
+        drafts = _Drafts(store.storage)
+        _refresh(drafts, Visible(snapshot, heldout=False), heldout=False)
         # A reviewer may be kept out. The next run brings it up to date.
         with suppress(PermissionError):
-            _refresh(store.storage, Visible(snapshot, heldout=True), heldout=True)
+            _refresh(drafts, Visible(snapshot, heldout=True), heldout=True)
         if catalog_has_moved(store):
             store.storage.replace(_HOME, lambda draft: draft.write_bytes(store.location.encode()))
 
@@ -42,42 +43,54 @@ def open_views(store: Store, *, heldout: bool = False) -> Iterator[duckdb.DuckDB
     paths = sorted(store.storage.address(blob.path) for blob in blobs)
     with connect(temp_directory="") as database:
         store.storage.attach(database)
-        database.execute(_script(visible, heldout))
+        database.execute(_script(_views(visible, heldout)))
         database.execute("SET allowed_paths = $1", [paths + [glob.escape(path) for path in paths]])
         database.execute("SET enable_external_access = false; SET lock_configuration = true")
         yield database
 
 
-def _script(visible: Visible, heldout: bool) -> str:
+def _views(visible: Visible, heldout: bool) -> list[str]:
     views = (view for view in VIEWS if heldout or not view.heldout_only)
-    statements = (statement for view in views for statement in view.statements(visible))
-    return ";\n".join(["BEGIN", "CREATE SCHEMA history", *statements, "COMMIT"])
+    return [";\n".join(view.statements(visible)) for view in views]
 
 
-def _refresh(storage: Storage, visible: Visible, *, heldout: bool) -> None:
-    script, path = _script(visible, heldout), in_split(CATALOG, heldout)
+def _script(views: list[str]) -> str:
+    return ";\n".join(["BEGIN", "CREATE SCHEMA IF NOT EXISTS history", *views, "COMMIT"])
+
+
+class _Drafts:
+    """Writes each catalog over a copy of the one before, since they share most of their views."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage, self._last, self._written = storage, b"", set[str]()
+
+    def write(self, draft: Path, views: list[str]) -> None:
+        if self._last:
+            draft.write_bytes(self._last)
+        try:
+            # Without this version, DuckDB 1.x clients cannot open the file.
+            with connect(str(draft), storage_compatibility_version="v1.0.0", threads=1) as database:
+                self.storage.attach(database)
+                database.execute(_script([view for view in views if view not in self._written]))
+                database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.
+            self._last, self._written = draft.read_bytes(), set(views)
+            draft.chmod(0o444)
+        finally:
+            draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)
+
+
+def _refresh(drafts: _Drafts, visible: Visible, *, heldout: bool) -> None:
+    storage, views, path = drafts.storage, _views(visible, heldout), in_split(CATALOG, heldout)
     # Opening the catalog to see what it holds could be blocked by an analyst.
-    stamp, current = in_split(_STAMP, heldout), digest(script).encode()
+    stamp, current = in_split(_STAMP, heldout), digest(views).encode()
     if storage.read(stamp) == current and storage.may_read(path):
         return
     storage.replace(stamp, Path.touch)
     # A client that wrote to the catalog would leave a log that breaks its replacement.
     storage.delete([f"{path}.wal"])
     try:
-        storage.replace(path, lambda draft: _write(storage, draft, script))
+        storage.replace(path, lambda draft: drafts.write(draft, views))
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         cause = str(error).partition("\n")[0].rsplit(": ", 1)[-1]
         raise OSError(f"{storage.address(path)} could not be written: {cause}") from None
     storage.replace(stamp, lambda draft: draft.write_bytes(current))
-
-
-def _write(storage: Storage, draft: Path, script: str) -> None:
-    try:
-        # Without this, DuckDB 1.x clients cannot open the file.
-        with connect(str(draft), storage_compatibility_version="v1.0.0", threads=1) as database:
-            storage.attach(database)
-            database.execute(script)
-            database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.
-        draft.chmod(0o444)
-    finally:
-        draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)

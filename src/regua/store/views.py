@@ -71,7 +71,8 @@ class View:
             else f'"{column.name}"'
             for column in self.table.shown
         )
-        yield f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({self._rows(visible)})"
+        rows = self._rows(visible)
+        yield f"CREATE OR REPLACE VIEW {self.name} AS SELECT {columns} FROM ({rows})"
         yield f"COMMENT ON VIEW {self.name} IS {quoted(self.comment)}"
         for column in self.table.shown:
             yield f'COMMENT ON COLUMN {self.name}."{column.name}" IS {quoted(column.comment)}'

@@ -47,6 +47,7 @@ def python(function, **settings):
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.service
 def test_an_edit_to_any_helper_asks_again_and_regrades(lab, way):
     taking, files = WAYS[way]
     for name, text in files.items():
@@ -164,6 +165,7 @@ async def blocks(case):
         ("answer", "os._exit(3)", "its process exited with code 3"),
     ],
 )
+@pytest.mark.service
 def test_a_call_that_overruns_or_dies_is_stopped_and_costs_only_its_trial(
     lab, function, overrun, said
 ):

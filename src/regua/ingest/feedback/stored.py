@@ -14,14 +14,14 @@ from regua.store.store import Store
 from regua.store.tables.feedback import FEEDBACK_TEXT, LATEST_ROW
 from regua.suite.model import Suite
 
+_REPEATED = "SELECT source, feedback_id FROM so_far GROUP BY ALL HAVING count(*) > 1"
+_NO_LOSERS = "SELECT source, part, position FROM stored LIMIT 0"
 # Finding the few rows that lose takes the light columns alone; the text is never sorted.
 _LOSERS = f"""
 WITH repeated AS (
     SELECT suite, source, feedback_id, case_id, time, first_pulled_at, part, position, row_hash,
            md5(expected) AS label, (source, feedback_id, case_id) AS event
-    FROM so_far SEMI JOIN (
-        SELECT source, feedback_id FROM so_far GROUP BY ALL HAVING count(*) > 1
-    ) USING (source, feedback_id)),
+    FROM so_far SEMI JOIN ({_REPEATED}) USING (source, feedback_id)),
 latest AS (FROM repeated {LATEST_ROW}),
 -- Rows of one time that came in one file, or in one pull, are several labellers' rows.
 together AS (
@@ -69,11 +69,13 @@ def open_feedback(
         }
     )
     stored = of_sources(store.select(FEEDBACK_TEXT, suite.name), suite)
-    last, limit = (until, "") if isinstance(until, date) else (date.max, "LIMIT 0")
+    last = until if isinstance(until, date) else date.max
     with store.sql(stored=stored, sources=sources, **others) as database:
+        database.execute(f"CREATE VIEW so_far AS FROM stored WHERE day <= DATE '{last}'")
+        # Planning the whole query takes longer than finding that no row needs it.
+        repeats = isinstance(until, date) and database.execute(f"{_REPEATED} LIMIT 1").fetchall()
         database.execute(f"""
-            CREATE VIEW so_far AS FROM stored WHERE day <= DATE '{last.isoformat()}';
-            CREATE TABLE losers AS {_LOSERS} {limit};
+            CREATE TABLE losers AS {_LOSERS if repeats else _NO_LOSERS};
             CREATE VIEW feedback AS
             SELECT *, coalesce(time, day::TIMESTAMP) AS moment
             FROM so_far ANTI JOIN losers USING (source, part, position) JOIN sources USING (source)
