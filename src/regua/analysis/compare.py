@@ -17,6 +17,8 @@ from regua.store.tables.runs import SCORES
 
 @dataclass(frozen=True)
 class Comparison:
+    """One run against a baseline's, on the cases that they share."""
+
     base: RunResult
     run: RunResult
     whole: Difference

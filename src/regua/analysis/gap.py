@@ -10,6 +10,8 @@ from regua.store.store import Store
 
 @dataclass(frozen=True)
 class Gap:
+    """A candidate's dev rate beside its held-out rate."""
+
     candidate: str
     dev_rate: float
     heldout_rate: float

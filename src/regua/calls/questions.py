@@ -22,6 +22,8 @@ _OBJECT = re.compile(r'\{\s*"')
 
 @dataclass(frozen=True)
 class Question:
+    """One request to a judge, an embedder or another helper model."""
+
     model: Endpoint
     request: Any
     is_usable: Callable[[str], bool] | None = None

@@ -7,6 +7,8 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The command's exit codes."""
+
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2

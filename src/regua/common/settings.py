@@ -22,6 +22,8 @@ from regua.common.values import as_text
 
 
 class Settings(BaseModel):
+    """A block of suite.yaml. It is frozen, and refuses a key that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
     )

@@ -73,6 +73,8 @@ _Loader.add_constructor(_TAG + "float", lambda _, node: SpelledFloat.parse(node.
 
 
 class Document:
+    """A YAML file: its data, and the line that each key is on."""
+
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         if len(text) > MAX_CHARS:

@@ -32,6 +32,8 @@ _VERSION_MARKS = ("ETag", "etag", "generation")
 
 @dataclass(frozen=True)
 class File:
+    """One file of rows, on a disk or at a URL."""
+
     name: str
     """As the suite would write it. It holds no secret and no path of one machine."""
     filesystem: fsspec.AbstractFileSystem

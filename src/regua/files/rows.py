@@ -17,6 +17,8 @@ _ABSENT = object()
 
 @dataclass(slots=True)
 class Row:
+    """One record of a file, with its place there."""
+
     place: int
     """The line, or the row or item number where a format has no lines."""
     values: dict[str, Any]
@@ -27,6 +29,8 @@ class Row:
 
 @dataclass(slots=True)
 class Reject:
+    """A record that could not be read, and why."""
+
     place: int
     reason: str
     is_totals: bool = False

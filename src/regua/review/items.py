@@ -59,12 +59,16 @@ _ANSWERED = """
 
 
 class Pick(NamedTuple):
+    """Names the case, and the answer if any, that a reviewer is to see."""
+
     case_id: str
     answer: str
 
 
 @dataclass(frozen=True)
 class Item:
+    """A case and its answer, as a reviewer sees them."""
+
     case_id: str
     input: str
     context: str | None

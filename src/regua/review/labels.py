@@ -39,6 +39,8 @@ class Labelled:
 
 
 class Gathering:
+    """Collects the labelled answers that one check is calibrated on."""
+
     def __init__(self, store: Store, suite: Suite) -> None:
         self._suite, self.answers = suite, dict[str, Labelled]()
         self._cases: dict[str, Trial] = {}

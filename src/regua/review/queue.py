@@ -104,6 +104,8 @@ _QUEUE = f"""
 
 @dataclass(frozen=True)
 class Entry:
+    """One case's place in the review queue."""
+
     case_id: str
     group: str
     occurrences: int

@@ -31,6 +31,8 @@ _COPIED = ("input", "context", "metadata", "output", "transcript", "outcome")
 
 @dataclass(frozen=True)
 class ReviewInput:
+    """What a reviewer entered about one item."""
+
     verdict: str
     expected: str = ""
     failure_mode: str = ""

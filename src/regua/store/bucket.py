@@ -32,6 +32,8 @@ _COPIES = "regua-copies-"
 
 
 class Bucket(Storage):
+    """Storage under a prefix in S3."""
+
     def __init__(self, url: str) -> None:
         self.location = url.rstrip("/")
         # A cached listing would hide other writers' files.

@@ -15,6 +15,8 @@ _SYNC_SECONDS = 1.0
 
 
 class Folder(Storage):
+    """Storage in a folder."""
+
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
         self.location, self.scratch = str(self._root), self._root / HELDOUT_FOLDER / ".scratch"

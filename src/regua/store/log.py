@@ -40,6 +40,8 @@ _OF_BLOB = [field.name for field in fields(Blob)]
 
 
 class Log:
+    """This process's reading of the commit records. `catch_up` reads the newer ones."""
+
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self.head = 0

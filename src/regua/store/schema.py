@@ -26,6 +26,8 @@ Keys = dict[str, type]
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a stored table, with its DuckDB type."""
+
     name: str
     type: str
     comment: str = ""

@@ -49,6 +49,8 @@ class Appender(Protocol):
 
 
 class Storage(ABC):
+    """The few operations that a store needs of a folder or a bucket."""
+
     location: str
     scratch: Path
     """A folder on this machine for temporary files, which may hold held-out text."""

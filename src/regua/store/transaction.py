@@ -19,6 +19,8 @@ class ConflictError(Exception):
 
 
 class Transaction:
+    """Files to add and files to supersede, which are committed together or not at all."""
+
     def __init__(self, storage: Storage, log: Log, before_writing: Callable[[str], None]) -> None:
         log.catch_up()
         self._before_writing = before_writing

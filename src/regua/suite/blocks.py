@@ -71,6 +71,8 @@ class Expectation(Settings):
 
 
 class Gate(Settings):
+    """The `gate` block: what a candidate has to show before it may ship."""
+
     margin: float | None = Field(None, ge=0, lt=1)
     """The loss against the baseline that must be ruled out, such as 0.05 for five points."""
     floor: float | None = Field(None, gt=0, lt=1)

@@ -17,6 +17,8 @@ SUITE_FILE = "suite.yaml"
 
 @dataclass(frozen=True)
 class ProjectFolder:
+    """Finds a project's suites, and the place of its store."""
+
     root: Path
 
     @classmethod

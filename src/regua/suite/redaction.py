@@ -24,6 +24,8 @@ _Finder = tuple[str, Callable[[str], Found]]
 
 
 class Redaction(Settings):
+    """Replaces personal data in feedback before it is stored."""
+
     kinds: Annotated[list[Kind], OneOrMore] = list(get_args(Kind))
     """What to replace."""
     regions: Annotated[list[Text], OneOrMore] = ["BR", "US"]

@@ -27,6 +27,8 @@ HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
+    """Decides whether a request is let in, and whose it is."""
+
     token: str | None = field(default=None, repr=False)
     user_header: str | None = None
 

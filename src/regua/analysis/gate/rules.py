@@ -26,6 +26,8 @@ class GateVerdict(StrEnum):
 
 @dataclass(frozen=True)
 class Rule:
+    """One condition of the gate, with its verdict and the reason for it."""
+
     name: str
     verdict: GateVerdict
     reason: str

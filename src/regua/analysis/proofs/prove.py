@@ -47,6 +47,8 @@ class CheckProof:
 
 @dataclass(frozen=True)
 class Proof:
+    """What trying one check on right and wrong answers showed."""
+
     suite: str
     dataset_version: str
     n_cases: int

@@ -26,6 +26,8 @@ _PATTERNS = {"value", "extract", "checks"}
 
 @dataclass(frozen=True, slots=True)
 class GradingItem:
+    """One trial, with all that grading it needs."""
+
     case_id: str
     trial: Trial
     instead: Verdict | None = None

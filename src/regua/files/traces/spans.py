@@ -20,6 +20,8 @@ _MAX_DEPTH = 200
 
 @dataclass
 class Span:
+    """One step of a trace, whichever tool recorded it."""
+
     trace_id: str
     id: str
     parent_id: str | None

@@ -28,6 +28,8 @@ _READER_REVISION = 2
 
 @dataclass
 class PartStore:
+    """Brings the stored copy of one source up to date, a part at a time, within one pull."""
+
     store: Store
     transaction: Transaction
     suite: Suite

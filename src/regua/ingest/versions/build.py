@@ -52,6 +52,8 @@ _SAMPLE = f"""
 
 @dataclass(frozen=True)
 class Dataset:
+    """A day's dataset version, and the cases that it leaves out."""
+
     day: date
     version: str
     cases: pa.Table

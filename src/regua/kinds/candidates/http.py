@@ -40,6 +40,8 @@ _NAMES = CASE_NAMES | {"messages", "trial_id", "_environment"}
 
 
 class HttpCandidate(OpaqueCandidate):
+    """A candidate that answers each case at a URL."""
+
     http: Text
     """The URL, which may be a template. Redirects are not followed."""
     method: Literal["GET", "POST", "PUT"] = "POST"

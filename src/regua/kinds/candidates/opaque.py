@@ -20,6 +20,8 @@ _FILES_A_LOOK = 50
 
 
 class OpaqueCandidate(LiveCandidate):
+    """A function or a URL, whose `version` says when it has changed."""
+
     version: list[Text] | Text | None = None
     """Says when the system has changed: text such as `${GIT_SHA}`, or files, folders and globs to
     hash. Text that names an existing path is hashed too. Without a version, every run asks again

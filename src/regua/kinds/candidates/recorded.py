@@ -44,6 +44,8 @@ class Recording:
 
 
 class RecordedCandidate(Candidate):
+    """A candidate that is never asked, since its answers are already written down."""
+
     recorded: Text
     """A file of answers, or `production` for the answers in the feedback."""
     fields: RecordedFields = RecordedFields()

@@ -18,6 +18,8 @@ _END = "[DONE]"
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """One server-sent event, or one JSON line."""
+
     name: str
     data: Any
     """A mapping or a list. Any other data stands under the key `data`."""

@@ -25,6 +25,8 @@ _MISSING = {name: Missing(name) for name in TRIAL_NAMES}
 
 
 class Status(StrEnum):
+    """How a check, or a whole trial, came out."""
+
     PASS = "pass"
     FAIL = "fail"
     ERROR = "error"
@@ -68,6 +70,8 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """One check's result on one trial."""
+
     status: Status
     score: float | None = None
     reason: str | None = None
@@ -157,6 +161,8 @@ class Labels(Settings):
 
 
 class Check(Settings, ABC):
+    """One entry of `checks`. A subclass says how to examine an answer."""
+
     negated: bool = Field(False, alias="not")
     """Swaps pass and fail. Errors and skips stay as they are."""
     when: Text | None = None

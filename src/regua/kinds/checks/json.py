@@ -44,6 +44,8 @@ class FieldsCheck(CaseCheck):
 
 
 class Json(TextCheck, FieldsCheck):
+    """Checks that the answer is JSON, and what it holds."""
+
     type: Literal["json"]
     """Passes if the answer is JSON that fits the schema and has each field of the value. The score
     is the share of fields that match."""

@@ -41,6 +41,8 @@ class Shot(Example):
 
 
 class Judge(CallingCheck):
+    """Asks a model, or a panel of them, whether the answer meets a criterion."""
+
     type: Literal["judge"]
     """Passes if a model says that the answer meets the criterion."""
     criterion: Text = Field(min_length=1)

@@ -21,6 +21,8 @@ _ORDER = re.compile(r"[()]|\border\s+by\b", re.IGNORECASE)
 
 
 class Sql(TextCheck):
+    """Runs the answer and a reference query on one database, and compares their rows."""
+
     type: Literal["sql"]
     """Passes if the answer is a query that gives the same rows as the reference query."""
     database: ExistingFile = Field(exclude=True)

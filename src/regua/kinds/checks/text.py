@@ -80,6 +80,8 @@ class CaseCheck(Check):
 
 
 class TextCheck(CaseCheck):
+    """A check on the answer's text, or on the part of it that `extract` finds."""
+
     extract: Text | None = None
     """A regular expression whose first group, or whole match, is the text to check. No match is a
     fail."""

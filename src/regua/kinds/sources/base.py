@@ -93,6 +93,8 @@ def bounds(day: date) -> tuple[datetime, datetime]:
 
 
 class Source(Settings, ABC):
+    """One entry of `sources`. A subclass gives its rows in parts, such as files or days."""
+
     name: Text | None = None
     """What its rows are filed under. By default that is its pattern or address, so set a name to
     keep the rows when those change."""

@@ -24,6 +24,8 @@ PARAPHRASE = "paraphrase-of-"
 
 
 class FileSource(Source):
+    """A source that reads the files that a pattern or a URL names."""
+
     file: Text
     """A path, a glob or an fsspec URL."""
     sheet: Text | None = None

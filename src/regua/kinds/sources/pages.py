@@ -15,6 +15,8 @@ _TIMEOUT_SECONDS = 60
 
 
 class PagedApi:
+    """A client for one service's list endpoints."""
+
     def __init__(self, address: str, login: tuple[str, str], rpm: float | None, needs: str) -> None:
         """`needs` names the oldest version of the service that has the routes."""
         import httpx  # It is slow to import, and most suites call no API.

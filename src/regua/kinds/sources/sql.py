@@ -23,6 +23,8 @@ _FETCH_ROWS = 1000
 
 
 class SqlSource(Source):
+    """A source that runs a query on a database."""
+
     sql: Text
     """A SQLAlchemy URL."""
     query: Text

@@ -33,6 +33,8 @@ _ABOVE_ZERO = 1e-9
 
 
 class Assertions:
+    """Translates promptfoo's assertions into checks."""
+
     def __init__(self, config: Config) -> None:
         self._config, self.functions = config, Functions(config)
         self.case_checks: dict[str, Settings] = {}

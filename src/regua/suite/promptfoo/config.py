@@ -31,6 +31,8 @@ class Problem:
 
 
 class Config:
+    """A promptfoo config that is being imported."""
+
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")

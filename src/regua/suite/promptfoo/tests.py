@@ -21,6 +21,8 @@ _KEYS = ("description", "vars", "assert", "threshold", "metadata", "options", *_
 
 @dataclass(frozen=True)
 class Test:
+    """One promptfoo test, which becomes one case."""
+
     place: str
     name: str
     description: str | None
