@@ -11,6 +11,7 @@ from pathlib import Path
 ROWS = {
     "unchanged": "start",
     "backfill": "start",
+    "candidates": "start",
     "litellm": "overhead",
     "unlisted": "overhead",
     "inspect": "overhead",

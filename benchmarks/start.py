@@ -1,4 +1,4 @@
-"""Commands on the triage example, whose time is nearly all our own, beside the first release."""
+"""Commands on small suites, whose time is nearly all Regua's own."""
 
 import shutil
 from collections.abc import Sequence
@@ -6,7 +6,18 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.environments import FIRST_RELEASE, first_release
-from benchmarks.measure import REGUA, judge, judge_ratio, measure, medians, require, scaled, show
+from benchmarks.measure import (
+    REGUA,
+    judge,
+    judge_ratio,
+    measure,
+    medians,
+    regua_run,
+    require,
+    scaled,
+    show,
+)
+from benchmarks.synthetic import EQUALS, sentences, write_rows, write_suite
 
 TRIAGE = Path(__file__).resolve().parent.parent / "datasets" / "triage"
 FIRST_DAY, DAYS = date(2026, 11, 10), 14
@@ -58,3 +69,31 @@ def backfill(folder: Path, scale: float) -> None:
         return [one.cpu for one in used.values()]
 
     judge_ratio(f"CPU against {FIRST_RELEASE}", *medians(one_round), 0.5)
+
+
+def candidates(folder: Path, scale: float) -> None:
+    """A gated run of 50 recorded candidates against one of 5, on 200 cases."""
+
+    def run(project: Path, n: int) -> float:
+        texts = [*sentences(200)]
+        write_rows(project, "rows.jsonl", ({"input": text, "expected": "yes"} for text in texts))
+        for one in range(n):
+            answers = ("yes" if (place + one) % 7 else "no" for place in range(len(texts)))
+            rows = ({"input": t, "output": a} for t, a in zip(texts, answers, strict=True))
+            write_rows(project, f"c{one}.jsonl", rows)
+        write_suite(
+            project,
+            sources=[{"file": "rows.jsonl"}],
+            candidates={f"c{one}": {"recorded": f"c{one}.jsonl"} for one in range(n)},
+            baseline="c0",
+            checks=EQUALS,
+            gate={"margin": 0.05},
+        )
+        used = regua_run(project)
+        require("Results", len(used.printed["results"]), n)
+        show(f"{n} candidates", used)
+        return used.cpu
+
+    sizes = (max(scaled(50, scale), 5), 5)
+    many, few = medians(lambda number: [run(folder / f"{number} {n}", n) for n in sizes])
+    judge_ratio("CPU against 5 candidates", many, few, 10)
