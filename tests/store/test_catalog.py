@@ -114,3 +114,21 @@ def test_a_full_disk_leaves_the_old_catalog_and_the_next_refresh_mends_it(lab, r
     assert (n_cases(), list(lab.warehouse.glob("*draft*"))) == (1, [])
     refresh_catalogs(lab.store)
     assert n_cases() == 2
+
+
+def test_the_names_of_a_held_out_cases_own_checks_stay_in_its_folder(lab):
+    lab.write("code.py", ECHO)
+    own = {"input": "a question", "checks": {"zebulon": {"type": "contains", "value": "x"}}}
+    lab.write("own.jsonl", [own | {"expected": "yes"}])
+    lab.configure(
+        numbered(6, 20),
+        sources=[
+            {"file": "rows.jsonl"},
+            {"file": "own.jsonl", "curated": True, "split": "heldout"},
+        ],
+        candidates={"echo": {"python": "code.py:echo", "version": "1"}},
+        checks=EQUALS,
+    )
+    lab.regua("run", "--heldout", "--reason", "release 3")
+    assert "zebulon" in lab.stored_text()
+    assert "zebulon" not in lab.stored_text(heldout=False)
