@@ -28,3 +28,13 @@ def test_a_plain_backfill_builds_each_day_and_goes_past_an_empty_one(lab):
         "no feedback is that old" in lab.regua("backfill", "demo", "--from", day(2), expect=3).text
     )
     assert lab.sql("SELECT day, passed FROM results ORDER BY day") == [(day(1), 2), (day(), 2)]
+
+
+def test_a_backfill_that_changes_past_days_and_stops_short_says_so(lab):
+    rows = numbered(2, time=day(3))
+    for ago in (2, 1):
+        lab.configure(rows).build(day(ago))
+    command = ["backfill", "demo", "--from", day(2), "--to", day(2)]
+    assert "new version" not in lab.regua(*command).text
+    lab.configure([row | {"expected": "no"} for row in rows])
+    assert f"For one history, backfill to {day(1)}" in lab.regua(*command).text

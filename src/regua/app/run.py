@@ -16,6 +16,7 @@ from regua.calls.limits import spent_today
 from regua.common import clock
 from regua.common.errors import IncompleteError, ReguaError
 from regua.common.progress import Progress
+from regua.common.wording import count
 from regua.evaluation.preflight import preflight
 from regua.evaluation.request import RunRequest
 from regua.evaluation.responses.forecast import Forecast, forecast
@@ -64,7 +65,7 @@ def run_suite(
             _refreshing(store, suite) as refresh_if_due,
             closing(open_stages(store, suite, progress)) as stages,
         ):
-            for day, version in _versions(store, suite, request, stages, report).items():
+            for day, version in _versions(store, suite, request, stages, report, progress).items():
                 refresh_if_due()
                 with _comparing(store, suite, day, request, is_needed=bool(names)):
                     for name in list(names):
@@ -87,7 +88,7 @@ def dry_run(store: Store, suite: Suite, request: RunRequest, progress: Progress)
         suite, names = _prepare(store, suite, request, progress)
         with store.dry_run(suite.name) as copy:
             stages = DirectStages(copy, suite, progress, embed=False)
-            versions = _versions(copy, suite, request, stages, report)
+            versions = _versions(copy, suite, request, stages, report, progress)
             requests = {day: request.on(version) for day, version in versions.items()}
             report.forecasts += [forecast(copy, suite, name, requests) for name in names]
         report.is_over_budget = _is_over_budget(store, suite, report.forecasts)
@@ -147,7 +148,12 @@ def _prepare(
 
 
 def _versions(
-    store: Store, suite: Suite, request: RunRequest, stages: Stages, report: RunReport
+    store: Store,
+    suite: Suite,
+    request: RunRequest,
+    stages: Stages,
+    report: RunReport,
+    progress: Progress,
 ) -> dict[date, str]:
     """Each day's version, built where it has to be."""
     if request.dataset_version is not None:
@@ -166,6 +172,12 @@ def _versions(
         else:
             report.datasets.append({"suite": suite.name, "day": day} | built)
             versions[day] = built["dataset_version"]
+    changed = [day for day, version in versions.items() if published.get(day, version) != version]
+    if changed and (latest := max(published)) > request.last:
+        progress.note(
+            f"This gives {count(len(changed), 'day')} of {suite.name} a new version, and the days "
+            f"after {request.last} keep their old ones. For one history, backfill to {latest}."
+        )
     return dict(sorted(versions.items()))
 
 

@@ -121,7 +121,8 @@ class Document:
                     if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                         if key.value in keys:
                             line = key.start_mark.line + 1
-                            raise InputError(f'{self.name}:{line}: "{key.value}" is set twice.')
+                            problem = f'"{key.value}" is set twice. Merge the two into one.'
+                            raise InputError(f"{self.name}:{line}: {problem}")
                         keys.add(key.value)
             pending.extend(child for _, child in _children(node).values())
 

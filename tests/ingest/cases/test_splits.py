@@ -80,3 +80,41 @@ def test_a_backfill_has_the_text_that_a_row_had_then_in_the_split_that_it_has_no
     now = sides(lab.configure(rows, heldout=0.5))
     then = {text: case["split"] for text, case in lab.cases(day(3)).items()}
     assert then == {sentence(n): now[sentence(n + 10)] for n in range(10)}
+
+
+def test_a_renamed_suite_keeps_its_splits_and_says_what_it_leaves_behind(lab):
+    before = sides(lab.configure([*numbered(40), {"input": LEFT}], heldout=0.9))
+    for name, heldout in (("second", 0.1), ("third", 0)):
+        old, lab.notes.said = lab.name, []
+        lab.folder.rename(lab.folder.with_name(name))
+        lab.name = name
+        after = sides(
+            lab.configure([*numbered(40), {"input": LEFT}, {"input": MIDDLE}], heldout=heldout)
+        )
+        assert after == before | {MIDDLE: "heldout"}
+        assert f"cases of {old}, which has no folder" in "".join(lab.notes.said)
+    lab.notes.said = []
+    assert sides(lab.configure(numbered(41)))[sentence(40)] == "dev"
+    assert not lab.notes.said
+
+
+def test_a_suite_beside_another_draws_its_own_splits(lab):
+    sides(lab.configure(numbered(20), heldout=0.9))
+    lab.name = "other"
+    assert set(sides(lab.configure(numbered(20), heldout=0)).values()) == {"dev"}
+
+
+def test_a_new_threshold_moves_no_case_and_counts_the_held_out_ones_that_it_finds_near_dev(lab):
+    before = sides(pinned(lab, dev=[LEFT], heldout=[RIGHT, sentence(1)]))
+    assert sides(lab.configure(family={"threshold": 0.9})) == before
+    assert not lab.notes.said
+    assert sides(lab.configure(family={"threshold": 0.5})) == before
+    assert "related to 1 held-out case of 2" in "".join(lab.notes.said)
+
+
+def test_a_pin_that_does_not_hold_is_named(lab):
+    sides(pinned(lab, heldout=[LEFT]))
+    assert not lab.notes.said
+    after = sides(pinned(lab, heldout=[LEFT], dev=[LEFT, MIDDLE, "other"]))
+    assert after == {LEFT: "heldout", MIDDLE: "heldout", "other": "dev"}
+    assert "dev.jsonl has split: dev, but that leaves out 2 cases" in "".join(lab.notes.said)

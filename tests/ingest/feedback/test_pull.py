@@ -164,3 +164,8 @@ def test_a_curated_file_that_is_gone_is_named_and_a_new_source_name_drops_its_ro
     assert len(lab.cases()) == 3
     assert "rows.jsonl is gone, and its 3 stored rows still count" in lab.notes.said[-1]
     assert len(lab.configure(sources=source | {"name": "mine"}).cases()) == 2
+
+
+def test_rows_dated_in_the_future_are_counted(lab):
+    lab.configure([{"input": str(ahead), "time": day(-ahead)} for ahead in (0, 1, 400)]).pull()
+    assert "has 1 row dated in the future" in "".join(lab.notes.said)

@@ -14,9 +14,12 @@ from regua.common.errors import InputError
 from regua.common.orders import SPLIT_NAMES
 from regua.common.progress import Progress
 from regua.common.values import as_input, as_text, from_json, stable_share, user_words
+from regua.common.wording import count
 from regua.files.rows import dig
+from regua.ingest.cases.former import former_splits
 from regua.ingest.cases.merge import EARLIEST_ROWS
 from regua.ingest.cases.near import components, near_pairs, sketch_method, words_of
+from regua.ingest.cases.pins import note_overruled_pins
 from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
 from regua.ingest.feedback.stored import open_feedback
 from regua.store.memo import forget, remembered
@@ -114,8 +117,14 @@ def assign_splits(
             for entry in known if whole else ():
                 entry.words = words.get(entry.case_id, entry.words)
             new = _inherit(known, new, renamed)
+            if not splits and (
+                former := former_splits(store, suite, {e.case_id for e in new}, progress)
+            ):
+                known = [replace(e, split=former[e.case_id]) for e in new if e.case_id in former]
+                new, regroup, whole = [e for e in new if e.case_id not in former], True, True
             if regroup:
                 _regroup(known, _linked(database, known, 0), relate)
+                _note_leaks(known, relate, suite, progress)
             linked = _linked(database, known + new, len(known))
         _place(known, new, linked, relate, suite, progress)
         now = clock.now()
@@ -134,7 +143,12 @@ def assign_splits(
     if any(file.keys["rule"] != method["rule"] for file in ruled):
         forget(name)
     new_cases: Counter[str] = Counter()
-    remembered(name, given, [method, sources], lambda: new_cases.update(store.update(work)))
+
+    def assign() -> None:
+        new_cases.update(store.update(work))
+        note_overruled_pins(store, suite, ledger(store, suite.name), progress)
+
+    remembered(name, given, [method, sources], assign)
     return new_cases
 
 
@@ -224,6 +238,19 @@ def _regroup(known: list[_Entry], linked: Pairs, relate: _Relate) -> None:
     for members in _groups(len(known), pairs).values():
         for member in members:
             known[member].family_id = _family_id(known[members[0]])
+
+
+def _note_leaks(known: list[_Entry], relate: _Relate, suite: Suite, progress: Progress) -> None:
+    """No stored case moves, so a new setting may find relatives in both splits."""
+    dev, heldout = ([e for e in known if e.split == split] for split in (DEV, HELDOUT))
+    pairs = relate([_Entry(e.case_id, e.words) for e in dev + heldout], len(dev))
+    groups = _groups(len(dev) + len(heldout), pairs).values()
+    if leaks := sum(m >= len(dev) for members in groups if members[0] < len(dev) for m in members):
+        progress.note(
+            f"With family as it is now, the dev cases of {suite.name} are related to "
+            f"{count(leaks, 'held-out case')} of {len(heldout):,}. No stored case moves, so "
+            "held-out rates may flatter a candidate that was tuned on dev."
+        )
 
 
 def _place(

@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from regua.common import clock
 from regua.common.progress import Progress
 from regua.common.wording import count
 from regua.ingest.feedback.conversations import conversation_warning, some_conversations
@@ -113,7 +114,11 @@ def _count(
         for table in (FEEDBACK_TEXT, FEEDBACK, REJECTS)
     )
     with store.sql(feedback=rows) as database:
-        [(kept,)] = database.sql(f"SELECT count(*) FROM (FROM feedback {LATEST_ROW})").fetchall()
+        # A day's grace is for clocks that are ahead of UTC.
+        [(kept, early)] = database.execute(
+            f"SELECT count(*), count(*) FILTER (day > $1) FROM (FROM feedback {LATEST_ROW})",
+            [clock.today() + timedelta(days=1)],
+        ).fetchall()
         [(clashes,)] = database.execute("""
             SELECT count(*) FILTER (differ)
             FROM (SELECT min(case_id) <> max(case_id) AS differ
@@ -127,6 +132,11 @@ def _count(
         progress.note(
             f"{count(clashes, 'id')} of {suite.name} came with more than one input, and a later "
             "row replaces an earlier one. If a source's ids are not unique, set fields: {id: null}."
+        )
+    if early:
+        progress.note(
+            f"{suite.name} has {count(early, 'row')} dated in the future. A row is in no dataset "
+            "before its day, so check the times in its source."
         )
     if rejects:
         progress.note(
