@@ -1,12 +1,12 @@
 """Pulling feedback and building a dataset from it, at two sizes. No candidate is asked."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Usage, judge, judge_ratio, regua_run, require, scaled, show
+from benchmarks.measure import Usage, judge, judge_ratio, medians, regua_run, require, scaled, show
 from benchmarks.synthetic import sentences, write_rows, write_suite
 
 CASES, ROWS_A_CASE, DAYS = 100_000, 10, 30
@@ -59,11 +59,23 @@ def _build(folder: Path, label: str, texts: list[str], copies: int, heldout: flo
 
 def feedback(folder: Path, scale: float) -> None:
     """Feedback rows into a published dataset, and a tenth of them."""
-    sizes = scaled(CASES // 10, scale), scaled(CASES, scale)
-    few, many = (_build(folder, "varied", [*sentences(n)], ROWS_A_CASE, 0.2) for n in sizes)
-    judge("peak memory", f"{many.megabytes:,.0f} MB", "under 2,000 MB", many.megabytes < 2000)
-    judge_ratio("time against a tenth", many.wall, few.wall, 12)
+
+    def both_sizes(
+        label: str, make: Callable[[int], Iterable[str]], copies: int, heldout: float
+    ) -> list[float]:
+        def one_round(number: int) -> list[float]:
+            many, few = (
+                _build(folder / str(number), label, [*make(scaled(n, scale))], copies, heldout)
+                for n in (CASES, CASES // 10)
+            )
+            return [many.wall, few.wall, many.megabytes]
+
+        return medians(one_round)
+
+    many, few, peak = both_sizes("varied", sentences, ROWS_A_CASE, 0.2)
+    judge("peak memory", f"{peak:,.0f} MB", "under 2,000 MB", peak < 2000)
+    judge_ratio("time against a tenth", many, few, 12)
     # Regua refuses to split a set that is one family, so these hold nothing out.
     for label, make in (("templated", _templated), ("one family", _one_family)):
-        few, many = (_build(folder, label, make(n), 1, 0) for n in sizes)
-        judge_ratio(f"{label}: time against a tenth", many.wall, few.wall, 12)
+        many, few, _ = both_sizes(label, make, 1, 0)
+        judge_ratio(f"{label}: time against a tenth", many, few, 12)

@@ -1,5 +1,6 @@
 """One more day's `regua run`, on a young store and on an old one."""
 
+import shutil
 from collections.abc import Iterable
 from datetime import date, timedelta
 from itertools import islice
@@ -7,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.loopback import Server, serving
-from benchmarks.measure import ROUNDS, Usage, judge_ratio, medians, regua_run, require, scaled, show
+from benchmarks.measure import ROUNDS, judge_ratio, medians, regua_run, require, scaled, show
 from benchmarks.overhead import http_candidate
 from benchmarks.synthetic import sentences, write_rows, write_suite
 from regua.common import clock
@@ -36,10 +37,13 @@ def _live_through(lab: Lab, server: Server, days: int) -> None:
                 lab.evaluate()
                 lab.store.compact(lab.name)
     refresh_catalogs(lab.store)
+    shutil.copytree(lab.root, lab.root.with_suffix(".yesterday"))
     server.take_counts()
 
 
-def _one_more_day(lab: Lab, server: Server, days: int) -> Usage:
+def _one_more_day(lab: Lab, server: Server, days: int) -> float:
+    shutil.rmtree(lab.root)
+    shutil.copytree(lab.root.with_suffix(".yesterday"), lab.root)
     used = regua_run(lab.root)
     require("Cases of the day", used.printed["results"][0]["n_cases"], DATASET)
     require("Calls of the day", server.take_counts()["calls"], DATASET)
@@ -47,7 +51,7 @@ def _one_more_day(lab: Lab, server: Server, days: int) -> Usage:
     # Its peak memory would be this process's, which has just lived through the days.
     times = f"{used.cpu:7.1f} s CPU {used.wall:7.1f} s wall"
     show(f"after {days} days, {used.printed['feedback'][0]['kept']:,} cases seen", times)
-    return used
+    return used.wall
 
 
 def history(folder: Path, scale: float) -> None:
@@ -56,8 +60,8 @@ def history(folder: Path, scale: float) -> None:
     with serving() as server:
         for lab, days in labs.items():
             _live_through(lab, server, days)
-        week, year = (_one_more_day(lab, server, days) for lab, days in labs.items())
-    judge_ratio("time against a week", year.wall, week.wall, 2)
+        week, year = medians(lambda _: [_one_more_day(lab, server, n) for lab, n in labs.items()])
+    judge_ratio("time against a week", year, week, 2)
 
 
 def known(folder: Path, scale: float) -> None:

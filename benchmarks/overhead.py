@@ -115,15 +115,19 @@ def _http_round(folder: Path, server: Server, cases: int) -> tuple[float, float,
 
 def latency(folder: Path, scale: float) -> None:
     """An http candidate that takes 200 ms to answer."""
-    with serving(LATENCY) as server:
-        contest = _Contest(folder, server, scaled(CASES, scale))
+
+    def one_round(number: int) -> list[float]:
+        contest = _Contest(folder / str(number), server, cases)
         [result] = contest.regua(http_candidate(server)).printed["results"]
-    # A run's id holds the moment at which it was planned. This span takes in grading too.
-    planned = datetime.fromisoformat(result["run_id"].split("_")[1][:15])
-    took = (
-        datetime.fromisoformat(result["finished_at"]).replace(tzinfo=None) - planned
-    ).total_seconds()
-    ideal = contest.cases * LATENCY / AT_ONCE
+        # A run's id holds the moment at which it was planned. This span takes in grading too.
+        planned = datetime.fromisoformat(result["run_id"].split("_")[1][:15])
+        finished = datetime.fromisoformat(result["finished_at"]).replace(tzinfo=None)
+        return [(finished - planned).total_seconds()]
+
+    cases = scaled(CASES, scale)
+    with serving(LATENCY) as server:
+        [took] = medians(one_round)
+    ideal = cases * LATENCY / AT_ONCE
     show("from planning the run to its results", f"{took:7.1f} s")
     show("cases × latency ÷ concurrency", f"{ideal:7.1f} s")
     judge_ratio("asking and grading against that", took, ideal, 1.15)
@@ -131,9 +135,11 @@ def latency(folder: Path, scale: float) -> None:
 
 def memory(folder: Path, scale: float) -> None:
     """An http candidate on ten times the cases."""
+
+    def peak(number: int, cases: int) -> float:
+        contest = _Contest(folder / f"{number}-{cases}", server, scaled(cases, scale))
+        return contest.regua(http_candidate(server)).megabytes
+
     with serving() as server:
-        few, many = (
-            _Contest(folder / str(n), server, scaled(n, scale)).regua(http_candidate(server))
-            for n in (CASES, 10 * CASES)
-        )
-    judge_ratio("peak memory", many.megabytes, few.megabytes, 2)
+        many, few = medians(lambda n: [peak(n, 10 * CASES), peak(n, CASES)])
+    judge_ratio("peak memory", many, few, 2)
