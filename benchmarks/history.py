@@ -47,7 +47,8 @@ def _one_more_day(lab: Lab, server: Server, days: int) -> float:
     used = regua_run(lab.root)
     require("Cases of the day", used.printed["results"][0]["n_cases"], DATASET)
     require("Calls of the day", server.take_counts()["calls"], DATASET)
-    require("Days with a result", lab.column("SELECT count(*) FROM results"), [days + 1])
+    restored = Lab(lab.root)  # The old one remembers the files of the round before.
+    require("Days with a result", restored.column("SELECT count(*) FROM results"), [days + 1])
     # Its peak memory would be this process's, which has just lived through the days.
     times = f"{used.cpu:7.1f} s CPU {used.wall:7.1f} s wall"
     show(f"after {days} days, {used.printed['feedback'][0]['kept']:,} cases seen", times)
