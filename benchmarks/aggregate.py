@@ -34,6 +34,7 @@ def _fill(store: Store, n_runs: int) -> None:
         "trial": [1] * CASES * CHECKS,
         "check_name": checks * CASES,
         "check_fingerprint": [digest(name) for name in checks] * CASES,
+        "failure_mode": pa.nulls(CASES * CHECKS, pa.string()),
     }
     graded = pa.table(planned)
     for number in range(n_runs):

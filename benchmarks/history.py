@@ -8,7 +8,17 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.loopback import Server, serving
-from benchmarks.measure import ROUNDS, judge_ratio, medians, regua_run, require, scaled, show
+from benchmarks.measure import (
+    REGUA,
+    ROUNDS,
+    judge_ratio,
+    measure,
+    medians,
+    regua_run,
+    require,
+    scaled,
+    show,
+)
 from benchmarks.overhead import http_candidate
 from benchmarks.synthetic import sentences, write_rows, write_suite
 from regua.common import clock
@@ -47,8 +57,8 @@ def _one_more_day(lab: Lab, server: Server, days: int) -> float:
     used = regua_run(lab.root)
     require("Cases of the day", used.printed["results"][0]["n_cases"], DATASET)
     require("Calls of the day", server.take_counts()["calls"], DATASET)
-    restored = Lab(lab.root)  # The old one remembers the files of the round before.
-    require("Days with a result", restored.column("SELECT count(*) FROM results"), [days + 1])
+    counted = measure(lab.root, *REGUA, "sql", "SELECT count(*) AS n FROM results", "--json")
+    require("Days with a result", counted.printed, [{"n": days + 1}])
     # Its peak memory would be this process's, which has just lived through the days.
     times = f"{used.cpu:7.1f} s CPU {used.wall:7.1f} s wall"
     show(f"after {days} days, {used.printed['feedback'][0]['kept']:,} cases seen", times)
