@@ -182,6 +182,7 @@ class Lab:
     def sql(self, query, heldout=False):
         """Only the views that it may need are made: all of them take a quarter of a second."""
         words = {*re.findall(r"[\w.]+", query), *["feedback", "datasets"] * ("latest" in query)}
+        words |= {"history.results"} if "candidates" in words else set()
         views = [view for view in catalog.VIEWS if view.name in words] or catalog.VIEWS
         some = catalog._views
 

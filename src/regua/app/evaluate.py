@@ -13,6 +13,7 @@ from regua.calls.journals import asking_lock
 from regua.common.errors import IncompleteError
 from regua.common.guard import Guard
 from regua.common.progress import Progress
+from regua.evaluation.candidates import record_candidate
 from regua.evaluation.preflight import preflight
 from regua.evaluation.request import RunRequest
 from regua.evaluation.responses.collect import ask_shard, complete_run, shards_of
@@ -70,6 +71,7 @@ def begin_run(
             log_look(store, suite, "run", detail, request.reason, look)
         with store.transaction() as transaction:
             run.record(transaction, suite)
+            record_candidate(store, transaction, suite, name, run.candidate_fingerprint)
     return run
 
 

@@ -24,6 +24,7 @@ from regua.evaluation.results.finished import (
 from regua.evaluation.results.regrade import regraded
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
+from regua.store.tables.candidates import CANDIDATES
 from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS
 from regua.store.tables.runs import ANSWERS, RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
 from regua.suite.model import Suite
@@ -105,6 +106,7 @@ def _copy_runs(team: Store, scratch: Store, suite: Suite, run: RunResult) -> Non
         tables = (RUNS, RESPONSES, TRIALS, SCORES, RESULTS, RELIABILITY)
         for run_id in {one.run_id, one.original_id}:
             scratch.copy_in(*(team.select(table, suite.name, run_id=run_id) for table in tables))
+    scratch.copy_in(team.select(CANDIDATES, suite.name))
 
 
 def _ask(

@@ -166,6 +166,15 @@ class Endpoint(Settings, ABC):
         """Who is called. It is hashed, as the identity is."""
         return self.identity()
 
+    @property
+    def model_name(self) -> str | None:
+        """What its spend is grouped by."""
+        return None
+
+    def messages_sent(self, request: Any) -> Any:
+        """What a trace shows of this request, where that is more than the case."""
+        return None
+
     def known_price(self) -> Price | None:
         return self.price
 

@@ -30,9 +30,10 @@ class Ledger:
     def __init__(self, append: Callable[[Record], None]) -> None:
         self._append, self._numbers = append, count()
 
-    def open(self, payee: str, presumed: Charge) -> Callable[[Charge], None]:
+    def open(self, payee: str, model: str | None, presumed: Charge) -> Callable[[Charge], None]:
         """Gives the function that settles this request."""
-        request = {"request": next(self._numbers), "payee": payee, "asked_at": clock.now()}
+        request = {"request": next(self._numbers), "asked_at": clock.now()}
+        request |= {"payee": payee, "model": model}
 
         def note(charge: Charge) -> None:
             how = {"is_presumed": charge.is_presumed, "is_answered": charge.is_answered}
@@ -79,10 +80,10 @@ class _Bill:
 
 
 class Bills:
-    """Adds up a journal's charges by the day on which each request was sent."""
+    """Adds up a journal's charges by model, and by the day on which each request was sent."""
 
     def __init__(self) -> None:
-        self._by_day: dict[date, _Bill] = defaultdict(_Bill)
+        self._bills: dict[tuple[date, str | None], _Bill] = defaultdict(_Bill)
         self._unsettled: dict[int, Record] = {}
 
     def read(self, record: Record) -> None:
@@ -98,15 +99,16 @@ class Bills:
             self._bill(record).add(charge, None, record["calls"])
 
     def close(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        """Each day's row, and the keys of its file. What was never settled stays presumed."""
+        """Each row, and the keys of its file. What was never settled stays presumed."""
         while self._unsettled:
             self._add(self._unsettled.popitem()[1])
-        for day, bill in self._by_day.items():
-            yield bill.row(), {"paid_on": day, "highest_costs": bill.highest_costs}
+        for (day, model), bill in self._bills.items():
+            keys = {"paid_on": day, "highest_costs": bill.highest_costs}
+            yield bill.row() | {"model": model}, keys
 
     def _add(self, record: Record) -> None:
         charge = Charge(record["usd"], record["is_presumed"], record["is_answered"])
         self._bill(record).add(charge, record["payee"])
 
     def _bill(self, record: Record) -> _Bill:
-        return self._by_day[datetime.fromisoformat(record["asked_at"]).date()]
+        return self._bills[datetime.fromisoformat(record["asked_at"]).date(), record.get("model")]

@@ -47,7 +47,7 @@ class Caller:
 
     def __init__(self, endpoint: Endpoint, send: Send, limiter: Limiter, ledger: Ledger) -> None:
         self._endpoint, self._send, self._limiter, self._ledger = endpoint, send, limiter, ledger
-        self._estimator = Estimator(endpoint)
+        self._estimator, self._model = Estimator(endpoint), endpoint.model_name
         self._queue = asyncio.Lock()
         self._failures = self._refusals = 0
         self._limited_since: float | None = None
@@ -118,7 +118,7 @@ class Caller:
         await self._endpoint.get_ready()
         await self._wait_for_turn(estimate or 0.0)
         usage.calls += 1
-        settle = self._ledger.open(self._limiter.payee, self._presumed(estimate))
+        settle = self._ledger.open(self._limiter.payee, self._model, self._presumed(estimate))
         charge, pause, was_limited, began = None, None, False, time.perf_counter()
         try:
             async with asyncio.timeout(self._endpoint.timeout):

@@ -118,6 +118,10 @@ class LanguageModel(Endpoint):
     def address(self) -> Any:
         return [secrets.expand(self.model), secrets.public_url(self._base())]
 
+    @property
+    def model_name(self) -> str:
+        return secrets.expand_names(self.model)
+
     def served_by(self) -> str:
         return provider_name(secrets.expand(self.model), self.params)
 

@@ -22,7 +22,7 @@ from regua.calls.state import StoppedError, open_limiter_state
 from regua.common import clock
 from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
-from regua.common.values import storable
+from regua.common.values import storable, to_json
 from regua.store.journal import Record
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS
@@ -138,6 +138,8 @@ class Round:
                 record = {"error": cleaned(f"its answer cannot be stored: {error}")}
             if usage.calls or procedure:
                 record |= {"request_key": call.key, "case_id": call.case_id}
+                if sent := endpoint.messages_sent(call.request):
+                    record["sent"] = scrubber.settings(storable(to_json(suite.redacted(sent))))
                 keep(record | {"latency_ms": usage.latency_ms, "asked_at": clock.now()})
                 progress.advance()
 

@@ -26,6 +26,11 @@ _CHOOSES_BEHAVIOUR = re.compile(
     re.IGNORECASE,
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
+_TOKEN = re.compile(
+    r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]*[^\W_]{16,}[\w-]*"
+    r"|\bsk-[\w-]{8,}|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
+)
+_ONLY_REFERENCES = re.compile(rf"(?i:bearer |basic |token )?(?:{REFERENCE.pattern}:?)+")
 _QUERY_PAIR = re.compile(r"(?<=[?&])([^=&\s]+)=([^&\s]*)")
 
 
@@ -62,6 +67,29 @@ def expand_public(settings: Any, place: str = "") -> Any:
     if not isinstance(settings, str):
         return settings
     return REFERENCE.sub(lambda ref: ref[0] if _is_hidden(ref, place) else lookup(ref[1]), settings)
+
+
+def expand_names(text: str) -> str:
+    """`expand` for a model's or a version's name, which is shown. A secret stays a reference."""
+    return REFERENCE.sub(lambda ref: ref[0] if is_secret(ref[1]) else lookup(ref[1]), text)
+
+
+def masked(settings: Any, is_hidden: bool = False, in_headers: bool = False) -> Any:
+    """Settings that may be stored and shown. No variable is expanded, since any may be a secret,
+    and a secret that is written out becomes ***: one that its name or its look gives away."""
+    if isinstance(settings, dict):
+        hides = is_secret if in_headers else is_credential
+        return {
+            name: masked(item, is_hidden or hides(str(name)), "header" in str(name).lower())
+            for name, item in settings.items()
+        }
+    if isinstance(settings, list):
+        return [masked(item, is_hidden, in_headers) for item in settings]
+    if settings is None or isinstance(settings, bool) or _ONLY_REFERENCES.fullmatch(str(settings)):
+        return settings
+    if is_hidden:
+        return "***"
+    return _TOKEN.sub("***", public_url(settings)) if isinstance(settings, str) else settings
 
 
 def _is_hidden(reference: re.Match[str], place: str) -> bool:
@@ -124,6 +152,9 @@ class Scrubber:
 
     def answer(self, text: str) -> str:
         return self._without(self._certain, text)
+
+    def settings(self, text: str) -> str:
+        return self._without([value for value in self._all if len(value) >= 12], text)
 
     @staticmethod
     def _without(secrets: list[str], text: str) -> str:

@@ -7,10 +7,10 @@ from functools import cached_property
 from regua.common.orders import RATINGS
 from regua.store.current import current_results
 from regua.store.log import StoredFile
-from regua.store.schema import Table
+from regua.store.schema import ERASED, Table
 from regua.store.selection import Selection, quoted
 from regua.store.settlement import SETTLED_LABELS, STORED, settlement_query
-from regua.store.tables import datasets, decisions, feedback, review, runs
+from regua.store.tables import candidates, datasets, decisions, feedback, review, runs
 
 
 class Visible:
@@ -120,6 +120,15 @@ _FLAKY = """
            count_if(status = 'pass')::BIGINT AS passed, count_if(status = 'fail')::BIGINT AS failed
     FROM {rows} GROUP BY ALL HAVING passed > 0 AND failed > 0"""
 
+# A fingerprint that only an older release ran has results and no record.
+_EVERY_CANDIDATE = f"""
+    SELECT suite, candidate, candidate_fingerprint, kind, model, prompt, git_commit,
+           nullif(settings, '{ERASED}') AS settings, least(first_seen_at, ran_at) AS first_seen_at
+    FROM {{rows}} FULL JOIN (
+        SELECT suite, candidate, candidate_fingerprint, min(finished_at) AS ran_at
+        FROM history.results GROUP BY ALL
+    ) USING (suite, candidate, candidate_fingerprint)"""
+
 _LATEST_ROWS = "FROM {rows} " + feedback.LATEST_ROW
 
 _OF_RUNS = {
@@ -217,6 +226,12 @@ VIEWS = [
         for table, row in _OF_RUNS.items()
     ),
     View(
+        "candidates",
+        candidates.CANDIDATES,
+        "One row is a candidate as it was under one fingerprint, whether it was run or tried.",
+        query=_EVERY_CANDIDATE,
+    ),
+    View(
         "steps",
         runs.STEPS,
         "One row is a message or a tool call in a transcript of the responses view.",
@@ -246,6 +261,6 @@ VIEWS = [
     ),
     View("history.experiments", decisions.EXPERIMENTS, "One row is an experiment after a change."),
     View("notifications", decisions.NOTIFICATIONS, "One row is a problem's start or its end."),
-    View("spend", runs.SPEND, "One row is what a run, finished or not, paid on one day."),
+    View("spend", runs.SPEND, "One row is what a run or a try, finished or not, paid on one day."),
     View("heldout_log", datasets.HELDOUT_LOG, "One row is a look at held-out data."),
 ]

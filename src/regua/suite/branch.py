@@ -1,4 +1,4 @@
-"""A project as it is on another git branch."""
+"""What git knows of a project: its commit, and how it is on another branch."""
 
 import os
 import subprocess
@@ -10,6 +10,16 @@ from tempfile import TemporaryDirectory
 from regua.common.errors import InputError
 from regua.common.isolation.imports import checkouts
 from regua.suite.project import ProjectFolder
+
+
+def head_commit(folder: Path) -> str | None:
+    """None outside a repository, before its first commit, or where there is no git."""
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    try:
+        ended = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    except OSError:
+        return None
+    return ended.stdout.strip() or None
 
 
 @contextmanager

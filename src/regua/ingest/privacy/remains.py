@@ -13,6 +13,7 @@ from regua.ingest.privacy.search import TextSearch
 from regua.store.log import StoredFile
 from regua.store.store import Store
 from regua.store.tables import every_table
+from regua.store.tables.candidates import CANDIDATES
 from regua.store.tables.decisions import EXPERIMENTS, NOTIFICATIONS
 from regua.store.tables.feedback import ERASURES, REJECTS
 
@@ -21,6 +22,7 @@ NOTES = {
     ERASURES: ["reason"],
     EXPERIMENTS: ["hypothesis", "reason"],
     NOTIFICATIONS: ["message"],
+    CANDIDATES: ["prompt", "settings"],
 }
 """Free text that belongs to no case, and is erased a cell at a time."""
 

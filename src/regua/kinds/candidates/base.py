@@ -7,8 +7,12 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator
 
 from regua.calls.base import Chat, Endpoint
+from regua.common import secrets
 from regua.common.settings import Settings, Text, matching
 from regua.files.rows import dig
+from regua.kinds.candidates.description import Description
+
+_DECIDE_NO_ANSWER = {*Endpoint.model_fields, "api_key", "safe_to_replay"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,17 @@ class Candidate(Settings, ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """A hash of everything that we know to decide its answers."""
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """What the fingerprint stands for, as far as that can be shown."""
+
+    def _shown_settings(self, *besides: str) -> dict[str, Any]:
+        """Those that suite.yaml sets."""
+        names = [name for name in type(self).model_fields if name in self.model_fields_set]
+        left_out = {*_DECIDE_NO_ANSWER, *besides}
+        own = {name: getattr(self, name) for name in names if name not in left_out}
+        return dict(secrets.masked(own))
 
     def prepare(self) -> None:
         """Raises InputError for whatever would fail every call: an unset variable, a bad import."""

@@ -12,6 +12,7 @@ from regua.common.settings import Text, reported_at
 from regua.common.templates import CASE_NAMES, Template
 from regua.common.values import digest
 from regua.kinds.candidates.base import Case, LiveCandidate, Turn
+from regua.kinds.candidates.description import Description
 
 
 class EchoCandidate(LiveCandidate):
@@ -25,6 +26,9 @@ class EchoCandidate(LiveCandidate):
 
     def fingerprint(self) -> str:
         return digest(self.identity())
+
+    def describe(self) -> Description:
+        return Description("echo", None, self.echo, {})
 
     @property
     def sees_metadata(self) -> bool:

@@ -29,6 +29,7 @@ from regua.common.values import (
 )
 from regua.files.rows import dig
 from regua.kinds.candidates.base import Case, Turn
+from regua.kinds.candidates.description import Description
 from regua.kinds.candidates.opaque import OpaqueCandidate
 from regua.kinds.candidates.paths import Found, in_document, in_stream, last_at, require_an_answer
 from regua.kinds.candidates.reply import PARTS, to_answer
@@ -84,6 +85,9 @@ class HttpCandidate(OpaqueCandidate):
 
     def fingerprint(self) -> str:
         return digest(self.identity())
+
+    def describe(self) -> Description:
+        return self._described("http", self._shown_settings("version"))
 
     def prepare(self) -> None:
         super().prepare()

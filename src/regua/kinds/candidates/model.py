@@ -8,9 +8,10 @@ from pydantic import field_validator, model_validator
 from regua.calls.llm import LanguageModel
 from regua.common.settings import ExistingFile, Text, reported_at
 from regua.common.templates import CASE_NAMES, Template
-from regua.common.values import digest, is_chat
+from regua.common.values import as_text, digest, is_chat
 from regua.files.text import read_text
 from regua.kinds.candidates.base import Case, LiveCandidate
+from regua.kinds.candidates.description import Description
 
 _WHOLE_INPUT = "{{input}}"
 
@@ -29,6 +30,17 @@ class ModelCandidate(LanguageModel, LiveCandidate):
 
     def fingerprint(self) -> str:
         return digest(self.identity(), self._source)
+
+    def describe(self) -> Description:
+        settings = self._shown_settings("model", "prompt", "prompt_file", "messages")
+        prompt = self._source[0]["content"]
+        if self.messages:
+            settings["messages"] = self.messages
+            prompt = "\n".join(f"{m['role']}:\n{as_text(m['content'])}" for m in self.messages)
+        return Description("model", self.model_name, prompt, settings)
+
+    def messages_sent(self, request: Any) -> Any:
+        return request if isinstance(request, list) else None
 
     def prepare(self) -> None:
         self.fingerprint()

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +11,18 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from regua.calls.base import Answer, RefusedError, Send
 from regua.common import secrets
+from regua.common.errors import InputError
 from regua.common.isolation.files import file_digest
 from regua.common.isolation.imports import local_files
 from regua.common.settings import Text, at_key, folder_of
 from regua.common.usercode import entries_of
+from regua.files.text import read_text
 from regua.kinds.candidates.base import LiveCandidate
+from regua.kinds.candidates.description import Description, file_hashes, name_in
 
 _FILES_A_LOOK = 50
+_PROMPT_SUFFIXES = {".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt"}
+_MOST_PROMPT_BYTES = 1 << 16
 
 
 class OpaqueCandidate(LiveCandidate):
@@ -58,6 +64,34 @@ class OpaqueCandidate(LiveCandidate):
                 for top in dict.fromkeys([tops[0], tops[-1]]):
                     found |= dict.fromkeys(local_files(code, top, self._entries)[0])
         return list(found)
+
+    def files(self) -> list[Path]:
+        """Those that its fingerprint depends on."""
+        return [*(file for files in self._listed() for file in files), *self.code_files()]
+
+    def _described(self, kind: str, settings: dict[str, Any]) -> Description:
+        if self.version and not self._listed():
+            settings["version"] = secrets.expand_names(str(self.version))
+        if files := file_hashes(self._folder, self.files()):
+            settings["files"] = files
+        prompts = self._prompts()
+        texts = [f"{name}:\n{text}" if len(prompts) > 1 else text for name, text in prompts.items()]
+        return Description(kind, None, "\n".join(texts) or None, settings)
+
+    def _prompts(self) -> dict[str, str]:
+        """The text files that its version names one by one. A folder may hold anything."""
+        prompts = {}
+        named = [self.version] if isinstance(self.version, str) else self.version or []
+        for file in (file for files in self._listed() for file in files):
+            if (
+                file.suffix.lower() in _PROMPT_SUFFIXES
+                and any(file == self._folder / name for name in named)
+                and not (secrets.is_secret(file.stem) or file.stem.startswith("requirements"))
+                and file.stat().st_size <= _MOST_PROMPT_BYTES
+            ):
+                with suppress(InputError):  # It is not text.
+                    prompts[name_in(self._folder, file)] = read_text(file).removesuffix("\n")
+        return prompts
 
     def watching(self, send: Send, *, is_code_loaded: bool = False) -> Send:
         """Stops at an answer given after one of its files was edited: it is another version's."""

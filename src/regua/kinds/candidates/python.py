@@ -17,6 +17,7 @@ from regua.common.isolation.parent import Host, Process, offering
 from regua.common.usercode import FunctionReference
 from regua.common.values import digest
 from regua.kinds.candidates.base import Case, Turn
+from regua.kinds.candidates.description import Description
 from regua.kinds.candidates.opaque import OpaqueCandidate
 from regua.kinds.candidates.reply import PARTS, to_answer
 
@@ -40,6 +41,9 @@ class PythonCandidate(OpaqueCandidate):
         if self.has_listed_files:
             return digest(self.identity())
         return digest(self.identity(), self.python.hashes())
+
+    def describe(self) -> Description:
+        return self._described("python", {"python": str(self.python)})
 
     def code_files(self) -> list[Path]:
         return list(dict.fromkeys(self.python.files() + super().code_files()))

@@ -15,6 +15,7 @@ from regua.common.values import as_text, digest, from_json, read_structure
 from regua.files.reader import File, require_files
 from regua.files.rows import Columns, Reject, Row
 from regua.kinds.candidates.base import Candidate
+from regua.kinds.candidates.description import Description
 
 PRODUCTION = "production"
 _ANSWER_FIELDS = {"output", "transcript", "outcome"}
@@ -63,6 +64,14 @@ class RecordedCandidate(Candidate):
         if self.is_production:
             return digest(PRODUCTION)
         return digest([file.digest() for file in self._files()], self.fields, self.sheet)
+
+    def describe(self) -> Description:
+        settings = self._shown_settings("fields")
+        if fields := self.fields.model_dump(exclude_unset=True):
+            settings["fields"] = fields
+        if not self.is_production:
+            settings["contents"] = digest([file.digest() for file in self._files()], length=12)
+        return Description("recorded", None, None, settings)
 
     def prepare(self) -> None:
         if not self.is_production:

@@ -58,11 +58,12 @@ _ANSWER_ID = Column("answer_id", "VARCHAR")
 _NO_ANSWER = dict.fromkeys(["output", "context", "transcript", "outcome"]) | {"error": ERASED}
 _REQUEST_KEY = Column("request_key", "VARCHAR")
 
-# Everything that was ever asked, whether or not its run finished. Here `output` is the whole reply.
+# Everything that was ever asked, whether or not its run finished. Here `output` is the whole reply,
+# and `sent` is the messages that a model candidate was given.
 ANSWERS = Table(
     "answers",
-    (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER),
-    _NO_ANSWER,
+    (SUITE, _ANSWER_ID, _REQUEST_KEY, CASE_ID, *ANSWER, Column("sent", "JSON")),
+    _NO_ANSWER | {"sent": None},
     keys={
         **_OF_ROUND,
         "journal": str,
@@ -90,6 +91,7 @@ SPEND = Table(
             "Requests that may have been billed and gave no cost, such as those that timed out.",
         ),
         Column("presumed_usd", "DOUBLE", "What those count for in the budget. Not in paid_usd."),
+        Column("model", "VARCHAR", "The LiteLLM model that was called. NULL for code or a URL."),
         # What counts against the budget: known costs and presumed ones.
         Column("charged_usd", "DOUBLE"),
     ),
