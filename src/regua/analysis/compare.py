@@ -29,6 +29,8 @@ class Comparison:
     n_compared: int = 1
     """How many candidates the p-value and the interval are corrected for."""
     alpha: float = ALPHA
+    asked_as: tuple[str, str] | None = None
+    """How a person named the two runs."""
 
     @property
     def verdict(self) -> str:
@@ -41,6 +43,8 @@ class Comparison:
     @property
     def names(self) -> tuple[str, str]:
         """The baseline's and the candidate's, told apart by as little as it takes."""
+        if self.asked_as and "~" in "".join(self.asked_as):
+            return self.asked_as
         if self.base.candidate != self.run.candidate:
             return self.base.candidate, self.run.candidate
         if self.base.day != self.run.day:

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from regua.analysis.gap import Gap, gap_of
+from regua.analysis.since import Since, since_previous_run
 from regua.app.run import RunReport
+from regua.evaluation.changes import model_of
 from regua.evaluation.results.ambiguous import ambiguous_extracts
 from regua.evaluation.results.finished import run_by_id
 from regua.evaluation.results.reading import commonest_problems, details, flaky_cases
@@ -46,6 +48,14 @@ class RunDetails:
         return gap_of(self._store, run_by_id(self._store, self._run_id))
 
     @cached_property
+    def model(self) -> str | None:
+        return model_of(self._store, run_by_id(self._store, self._run_id))
+
+    @cached_property
+    def since(self) -> Since | None:
+        return since_previous_run(self._store, run_by_id(self._store, self._run_id))
+
+    @cached_property
     def against_baseline(self) -> Row | None:
         files = self._store.select(COMPARISONS, self.result["suite"], day=self.result["day"])
         return next((row for row in files.rows() if row["run_id"] == self._run_id), None)
@@ -66,7 +76,8 @@ class RunDetails:
         return commonest_problems(self._store, self._run_id, limit)
 
     def summary(self) -> Row:
-        more = {"gap": self.gap and asdict(self.gap), "flaky": self.flaky}
+        more: Row = {"gap": self.gap and asdict(self.gap), "flaky": self.flaky}
+        more |= {"model": self.model, "changes": self.since and self.since.summary()}
         return self.result | self._tables | more
 
 

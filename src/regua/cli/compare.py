@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from regua.cli.changes import print_diff, with_its_model
 from regua.cli.naming import slice_names, split_name
 from regua.cli.options import (
     HeldoutFlag,
@@ -29,11 +30,11 @@ from regua.common.wording import (
 )
 
 if TYPE_CHECKING:
-    from regua.analysis.compare import Comparison
     from regua.analysis.difference import Difference
+    from regua.app.compare import NamedComparison
     from regua.suite.model import Suite
 
-RUN_HELP = "A candidate, CANDIDATE@DAY, CANDIDATE@VERSION or a run id."
+RUN_HELP = "A candidate, CANDIDATE~1, CANDIDATE@DAY, CANDIDATE@VERSION or a run id."
 _CASES_SHOWN = 10
 
 
@@ -57,14 +58,13 @@ def compare(
         print_json(rows if len(rows) > 1 else rows[0])
     else:
         for one in found:
-            _print_comparison(loaded, one.comparison, one.flipped, str(one.gap or ""))
+            _print_comparison(loaded, one)
     if any(one.comparison.whole.unresolved for one in found):
         raise typer.Exit(Exit.INCOMPLETE)
 
 
-def _print_comparison(
-    suite: "Suite", one: "Comparison", flipped: list[dict[str, Any]], gap: str
-) -> None:
+def _print_comparison(suite: "Suite", found: "NamedComparison") -> None:
+    one, flipped, gap, settings = found.comparison, found.flipped, found.gap, found.settings
     (base, name), whole = one.names, one.whole
     versions = " → ".join(dict.fromkeys([one.base.dataset_version, one.run.dataset_version]))
     cases = f"{whole.origin} {split_name(one.run.split)} cases"
@@ -73,12 +73,17 @@ def _print_comparison(
         say(f"Left out {count(one.left_out, 'case')} that the two versions do not share unchanged.")
     if one.n_compared > 1:
         say(f"The interval and p-value of all cases allow for {one.n_compared} candidates.")
+    print_diff(settings)
     say()
+    sides = (
+        (with_its_model(base, settings.base_model), whole.base_rate, one.base),
+        (with_its_model(name, settings.model), whole.rate, one.run),
+    )
     print_table(
         ["", "Pass rate", "Cost", "Median latency"],
         (
             [label, percent(rate), dollars(run.cost_usd), _milliseconds(run.latency_ms)]
-            for label, rate, run in ((base, whole.base_rate, one.base), (name, whole.rate, one.run))
+            for label, rate, run in sides
         ),
     )
     say()

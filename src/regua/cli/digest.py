@@ -32,6 +32,10 @@ def print_digest(store: Store, reports: list[RunReport]) -> None:
             built = report.datasets[-1]
             cases = f"{built['n_dev']:,} dev and {built['n_heldout']:,} held-out cases"
             say(f"{report.suite} · {built['dataset_version']}: {cases}, and no run.")
+        for run in own:
+            if run.since and {"settings", "checks"} & {*run.since.changed}:
+                result = run.result
+                say(f"{report.suite} {result['candidate']}, run {result['run_id']}: {run.since}")
         if own and (warnings := run_warnings(own)):
             told = f"{report.suite} has {count(len(warnings), 'warning')}"
             say(

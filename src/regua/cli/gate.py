@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.text import Text
 
+from regua.cli.changes import print_diff, with_its_model
 from regua.cli.compare import RUN_HELP, print_cases
 from regua.cli.naming import split_name
 from regua.cli.options import (
@@ -73,7 +74,13 @@ def _print_decision(decision: "Decision") -> None:
         *([str(run.day), run.dataset_version, split_name(run.split)] if run else []),
     ]
     say(" · ".join(place), "bold")
+    settings = decision.settings
+    if run and (settings.model or settings.base_model):
+        models = (settings.model, settings.base_model)
+        named = zip(decision.runs, models, strict=False)
+        say(" against ".join(with_its_model(one.candidate, model) for one, model in named))
     if comparison:
+        print_diff(settings)
         say(comparison.conclusion)
         if comparison.left_out:
             say(f"Left out {count(comparison.left_out, 'case')} that the two runs do not share.")

@@ -4,6 +4,7 @@ from rich.text import Text
 
 from regua.app.details import RunDetails
 from regua.app.run import RunReport
+from regua.cli.changes import print_diff, with_its_model
 from regua.cli.findings import (
     Result,
     print_decisions,
@@ -36,6 +37,7 @@ def print_report(store: Store, suite: Suite, report: RunReport, by_day: bool) ->
         _print_days(report.results)
     elif runs:
         _print_totals(report.results)
+        _print_changes(runs)
         _print_slices(suite, runs)
         print_reliability(runs)
         print_decisions(suite, runs)
@@ -119,6 +121,15 @@ def _print_totals(results: list[Result]) -> None:
     )
     if any((result["paid_usd"] or 0) > (result["cost_usd"] or 0) + 1e-9 for result in results):
         say("Cost is that of the answers. Paid is all that this run spent, on judges too.", "dim")
+
+
+def _print_changes(runs: list[RunDetails]) -> None:
+    say()
+    for run in runs:
+        say(f"{with_its_model(run.result['candidate'], run.model)}: run {run.result['run_id']}")
+        if run.since:
+            say(f"  {run.since}")
+            print_diff(run.since.settings)
 
 
 def _print_days(results: list[Result]) -> None:

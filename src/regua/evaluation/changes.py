@@ -33,20 +33,21 @@ class SettingsDiff:
     note: str | None
     """Why there are no lines, though the fingerprints differ."""
 
-    @property
-    def differs(self) -> bool:
-        return bool(self.lines or self.note)
-
     def summary(self) -> dict[str, Any]:
         text = "\n".join(self.lines) or self.note
         return {"base_model": self.base_model, "model": self.model, "settings_diff": text}
+
+
+NO_RECORD = SettingsDiff(None, None, (), None)
 
 
 def model_of(store: Store, run: Fingerprinted) -> str | None:
     return recorded.model if (recorded := _recorded(store, run)) else None
 
 
-def settings_diff(store: Store, base: Fingerprinted, run: Fingerprinted) -> SettingsDiff:
+def settings_diff(store: Store, base: Fingerprinted | None, run: Fingerprinted) -> SettingsDiff:
+    if base is None:
+        return SettingsDiff(None, model_of(store, run), (), None)
     old, new = _recorded(store, base), _recorded(store, run)
     lines, note = tuple(_lines(old, new)) if old and new else (), None
     if base.candidate_fingerprint == run.candidate_fingerprint:

@@ -27,6 +27,7 @@ from regua.analysis.gate.trust import distrust, with_distrust
 from regua.common.errors import IncompleteError, InputError, ReguaError
 from regua.common.progress import Progress
 from regua.common.wording import count
+from regua.evaluation.changes import NO_RECORD, SettingsDiff, settings_diff
 from regua.evaluation.results.finished import RunResult, find_run, read_results
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
@@ -49,6 +50,8 @@ class Decision:
     attempts: int | None = None
     is_moot: bool = False
     """Whether all that it lacks is an earlier run to measure the baseline itself against."""
+    settings: SettingsDiff = NO_RECORD
+    """The candidate's model, and how its settings differ from the baseline's."""
 
     @property
     def verdict(self) -> GateVerdict:
@@ -76,6 +79,7 @@ class Decision:
             "comparison": self.comparison and self.comparison.row(),
             "broken": self.broken,
             "gap": self.gap and asdict(self.gap),
+            **self.settings.summary(),
         }
 
 
@@ -252,6 +256,7 @@ def _explained(
         run,
         comparison,
         gap=gap_of(store, run),
+        settings=settings_diff(store, comparison.base if comparison else None, run),
         attempts=max(one.attempt for one in (run, *read_results(runs_of_that_day(store, run)))),
         is_moot=baseline.is_itself
         and overall(rules) == GateVerdict.INCONCLUSIVE

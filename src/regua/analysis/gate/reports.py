@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 from regua.analysis.gate.decide import Decision
 from regua.analysis.gate.rules import GateVerdict
 from regua.common.wording import count, dollars, percent, shorten, span
+from regua.evaluation.changes import SettingsDiff
 
 _CASES_SHOWN = 20
+_DIFF_LINES, _DIFF_CHARS = 60, 400
 _MARKS = {GateVerdict.PASS: "✅", GateVerdict.FAIL: "❌", GateVerdict.INCONCLUSIVE: "⚠️"}
 # To CI a skipped test is green, and an inconclusive gate is not.
 _ELEMENTS = {GateVerdict.FAIL: "failure", GateVerdict.INCONCLUSIVE: "error"}
@@ -16,6 +18,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 def markdown(decision: Decision) -> str:
     verdict, run, comparison = decision.verdict, decision.run, decision.comparison
+    settings = decision.settings
     title = f"{_code(decision.candidate)} on {_code(decision.suite)}"
     lines = [f"## {_MARKS[verdict]} Gate {verdict}: {title}", ""]
     if comparison:
@@ -42,7 +45,9 @@ def markdown(decision: Decision) -> str:
             ],
             [
                 [
-                    _code(one.candidate) + " (baseline)" * (one is not run),
+                    _code(one.candidate)
+                    + " (baseline)" * (one is not run)
+                    + f" on {_code(model)}" * bool(model),
                     percent(one.pass_rate),
                     span(one.ci_low, one.ci_high),
                     f"**{one.unresolved:,}**" if one.unresolved else "0",
@@ -50,9 +55,10 @@ def markdown(decision: Decision) -> str:
                     str(one.attempt),
                     f"{_code(one.dataset_version)} {one.split}",
                 ]
-                for one in runs
+                for one, model in zip(runs, (settings.model, settings.base_model), strict=False)
             ],
         )
+    lines += _settings(settings)
     if decision.gap:
         lines += [_prose(str(decision.gap)), ""]
     if decision.broken:
@@ -82,6 +88,16 @@ def junit(decision: Decision) -> bytes:
     ElementTree.indent(root)
     written: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return written
+
+
+def _settings(settings: SettingsDiff) -> list[str]:
+    """Each line of a diff starts with a sign or a space. In a fence, none of it is markup."""
+    if not settings.lines:
+        return [settings.note, ""] if settings.note else []
+    shown = [_NOT_XML.sub("", line[:_DIFF_CHARS]) for line in settings.lines[:_DIFF_LINES]]
+    shown += [f"  … and {len(settings.lines) - len(shown):,} more"] * (len(shown) < len(settings.lines))
+    fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", "\n".join(shown))))
+    return ["### Settings, against the baseline's", "", f"{fence}diff", *shown, fence, ""]
 
 
 def _table(headers: list[str], rows: list[list[str]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
@@ -9,14 +10,16 @@ from regua.analysis.compare import Comparison, compare_runs, flipped_cases
 from regua.app.browse.grid import open_runs, read_cells
 from regua.app.browse.paging import Page, page_of
 from regua.common.errors import ReguaError
-from regua.evaluation.results.finished import RunResult, current_runs, find_run
+from regua.evaluation.changes import SettingsDiff, settings_diff
+from regua.evaluation.results.finished import RunResult, current_runs, find_run, newest, runs_by_settings
+from regua.evaluation.results.regrade import regraded
 from regua.review.tables import Row, fetch
 from regua.store.memo import remembered
 from regua.store.store import Store
 from regua.store.tables.runs import TRIALS
 from regua.suite.model import Suite
 
-_RUNS_OFFERED = 200
+_RUNS_OFFERED, _EDITS_OFFERED = 200, 5
 
 Marked = list[tuple[str, bool]]
 """Pieces of a text, and whether the other text lacks each."""
@@ -28,13 +31,20 @@ class Compared:
     counts: Counter[str]
     """Of cases of every origin, broken and fixed."""
     page: Page
+    settings: SettingsDiff
 
 
 def run_names(store: Store, suite: Suite) -> list[str]:
     keys = sorted(
         (f.keys["day"], f.keys["candidate"]) for f in current_runs(store, suite.name).files
     )
-    return [f"{candidate}@{day}" for day, candidate in keys[::-1][:_RUNS_OFFERED]]
+    latest = (newest(current_runs(store, suite.name, candidate=n)) for n in suite.candidates)
+    edited = [
+        f"{run.candidate}~{edits}"
+        for run in filter(None, latest)
+        for edits in range(1, len(runs_by_settings(store, run)))[:_EDITS_OFFERED]
+    ]
+    return edited + [f"{candidate}@{day}" for day, candidate in keys[::-1][:_RUNS_OFFERED]]
 
 
 def read_comparison(
@@ -43,7 +53,11 @@ def read_comparison(
     """Or why the two cannot be compared."""
     try:
         runs = find_run(store, suite, base), find_run(store, suite, other)
-        return flips_between(store, suite, *runs, change, number)
+        if runs[0].checks_fingerprint != runs[1].checks_fingerprint:
+            with suppress(ReguaError):  # A command may have graded them again. A page does not.
+                runs = regraded(store, suite, runs[0], None), regraded(store, suite, runs[1], None)
+        shown = flips_between(store, suite, *runs, change, number)
+        return replace(shown, comparison=replace(shown.comparison, asked_as=(base, other)))
     except ReguaError as error:
         return str(error)
 
@@ -72,7 +86,8 @@ def flips_between(
         marked = text_difference(*(side["output"] for side in sides))
         both = [side | {"marked": pieces} for side, pieces in zip(sides, marked, strict=True)]
         rows.append(cases[row["case_id"]] | row | {"sides": both})
-    return Compared(comparison, Counter(row["change"] for row in flipped), replace(page, rows=rows))
+    counts = Counter(row["change"] for row in flipped)
+    return Compared(comparison, counts, replace(page, rows=rows), settings_diff(store, base, run))
 
 
 def text_difference(old: str, new: str) -> tuple[Marked, Marked]:

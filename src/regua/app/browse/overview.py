@@ -13,6 +13,7 @@ from regua.analysis.health import health_of
 from regua.app.browse.judges import TrustedJudge, trusted_judges
 from regua.common.errors import InputError, ReguaError
 from regua.common.values import digest
+from regua.evaluation.changes import model_of
 from regua.evaluation.results.finished import RunResult, current_runs
 from regua.evaluation.results.reading import commonest_problems, details
 from regua.review.tables import Row, fetch, runs_of_day
@@ -39,6 +40,7 @@ class CandidateSummary:
     """One candidate's run of the day, with its comparison to the baseline and its gate."""
 
     run: RunResult
+    model: str | None
     result: Row
     against_baseline: Row | None
     gate: Decision | None
@@ -93,6 +95,7 @@ def read_overview(
     standings = [
         CandidateSummary(
             run=run,
+            model=model_of(store, run),
             result=results[run.run_id],
             against_baseline=compared.get(run.run_id),
             gate=gate,

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from regua.app.browse.grid import open_runs
 from regua.app.browse.judges import judge_names
+from regua.evaluation.changes import model_of
+from regua.evaluation.responses.answers import messages_sent
 from regua.evaluation.results.finished import RunResult, read_results
 from regua.kinds.candidates.recorded import PRODUCTION
 from regua.review.items import ANY_LOGGED, NO_ANSWER, Item, Pick, load_items, run_ref
@@ -26,6 +28,9 @@ class Trace:
     has_logged: bool
     can_review: bool
     """Not once a judge's verdict has been seen: reviews are what a judge is measured against."""
+    model: str | None = None
+    sent: str | None = None
+    """The messages that a model candidate was given."""
 
 
 def read_trace(
@@ -59,7 +64,8 @@ def read_trace(
     if run and cases and responses:
         item = _as_run(cases[0], responses[0])
         can_review = bool(current) and is_blind and responses[0]["error"] is None
-        return Trace(item, run, responses[0], scores, trials, has_logged, can_review)
+        asked = model_of(store, run), messages_sent(store, suite.name, responses[0])
+        return Trace(item, run, responses[0], scores, trials, has_logged, can_review, *asked)
     if current is None or named:
         return None
     unanswered = replace(current, answer_ref=NO_ANSWER, output=None, transcript=None, outcome=None)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from regua.calls.answers import ANSWERING
 from regua.evaluation.runs import Run, declared_version, read_runs
@@ -48,3 +49,15 @@ def reusable_answers(store: Store, run: Run) -> Reusable:
             {"fresh_since": run.fresh_since or oldest, "borrows_since": run.borrows_since},
         )
         return Reusable(recent, dict(found.fetchall()))
+
+
+def messages_sent(store: Store, suite: str, response: dict[str, Any]) -> str | None:
+    """What a model was given for this dev response, as JSON. Other kinds are given the case."""
+    if not (answer_id := response["answer_id"]):
+        return None
+    journal = answer_id.rpartition("-")[0]
+    files = store.select(ANSWERS, suite, heldout=False, purpose=ANSWERING).where(
+        lambda file: file.keys["journal"].startswith(journal)
+    )
+    rows = files.rows(["answer_id", "sent"])
+    return next((row["sent"] for row in rows if row["answer_id"] == answer_id), None)

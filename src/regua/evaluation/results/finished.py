@@ -1,5 +1,6 @@
 """Finished runs: finding one by name, and reading its verdicts case by case."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, fields
 from datetime import date, datetime
@@ -104,7 +105,10 @@ def run_by_id(store: Store, run_id: str) -> RunResult:
 
 
 def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunResult:
-    """`name` is a candidate (its latest run), CANDIDATE@DAY, CANDIDATE@VERSION or a run id."""
+    """`name` is a candidate (its latest run), CANDIDATE~1, CANDIDATE@DAY, CANDIDATE@VERSION or a
+    run id."""
+    if earlier := re.fullmatch(r"(.+)~([0-9]{1,4})", name):
+        return _before_edits(store, find_run(store, suite, earlier[1], split), int(earlier[2]))
     every = store.select(RESULTS, suite.name)
     known = {*suite.candidates, *(file.keys["candidate"] for file in every.files)}
     if run := newest(every.where(lambda file: file.keys["run_id"] == name)):
@@ -127,6 +131,28 @@ def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunRe
     command = f"regua run {suite.name} --candidate {candidate}{' --heldout' * (split != 'dev')}"
     advice = "The results view lists its runs." if when else f"Make one with: {command}"
     raise IncompleteError(f"{name} has no finished {split} run. {advice}")
+
+
+def runs_by_settings(store: Store, run: RunResult) -> list[str]:
+    """This run's id, and then that of the last full run under each of the candidate's earlier
+    settings, latest first."""
+    full: dict[str, Any] = {"off_schedule": False, "was_stopped": False}
+    files = store.select(RESULTS, run.suite, candidate=run.candidate, split=run.split, **full).files
+    last = {run.candidate_fingerprint: run.run_id}
+    for file in sorted(files, key=lambda f: (f.keys["day"], f.keys["run_id"]), reverse=True):
+        if (file.keys["day"], file.keys["run_id"]) < (run.day.isoformat(), run.run_id):
+            last.setdefault(file.keys["candidate_fingerprint"], file.keys["run_id"])
+    return list(last.values())
+
+
+def _before_edits(store: Store, run: RunResult, edits: int) -> RunResult:
+    if edits < len(ids := runs_by_settings(store, run)):
+        return run_by_id(store, ids[edits])
+    known = f"It goes back to ~{len(ids) - 1}" if ids[1:] else "Edit it and run it again"
+    raise IncompleteError(
+        f"{run.candidate}~{edits} names no run: {run.candidate} has had no full {run.split} run "
+        f"under such earlier settings, and a try is not one. {known}."
+    )
 
 
 def read_tallies(store: Store, run: RunResult, *, sliced: bool = False) -> Tallies:
