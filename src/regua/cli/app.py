@@ -27,6 +27,7 @@ from regua.cli import (
     review,
     run,
     sql,
+    trying,
     verify,
     view,
 )
@@ -47,7 +48,7 @@ app = typer.Typer(
 dataset.app.command()(drafts.draft)
 dataset.app.command()(drafts.paraphrase)
 _COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Start": [project.init, run.run, run.backfill, project.schema, importing.app],
+    "Start": [project.init, run.run, trying.try_, run.backfill, project.schema, importing.app],
     "Read": [view.view, sql.sql, view.report, review.app, dataset.app],
     "Decide": [compare.compare, gate.gate, compare.power, judging.prefer, experiment.app],
     "Trust the checks": [prove.prove, judging.calibrate],
@@ -58,7 +59,7 @@ for panel, commands in _COMMANDS.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command, rich_help_panel=panel)
         else:
-            app.command(rich_help_panel=panel)(command)
+            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -56,6 +56,9 @@ def print_next_steps(suite: Suite, request: RunRequest, *, is_brief: bool) -> No
         )
         if suite.baseline and others and (command != "gate" or suite.has_gate)
     }
+    if suite.checks and suite.candidates and not is_brief:
+        edited = [*suite.candidates][-1]
+        steps[f"regua try {suite.name} {edited} --watch"] = "see what each edit fixes and breaks"
     steps |= {
         "regua view": "read traces, and name failure modes",
         'regua sql "SELECT input FROM latest_cases LIMIT 5"': "query it in SQL",

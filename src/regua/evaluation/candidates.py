@@ -1,6 +1,7 @@
 """The record of what each candidate was: one row for each fingerprint that it has had."""
 
 from dataclasses import asdict
+from typing import Any
 
 from regua.common import clock
 from regua.common.secrets import Scrubber
@@ -19,8 +20,8 @@ def record_candidate(
     store: Store, transaction: Transaction, suite: Suite, name: str, fingerprint: str
 ) -> None:
     """Does nothing for a fingerprint that is on record. The caller holds the asking lock."""
-    keys = {"candidate": name, "candidate_fingerprint": fingerprint}
-    if store.select(CANDIDATES, suite.name, candidate=name, candidate_fingerprint=fingerprint):
+    keys: dict[str, Any] = {"candidate": name, "candidate_fingerprint": fingerprint}
+    if store.select(CANDIDATES, suite.name, **keys):
         return
     candidate = suite.candidate(name)
     row = asdict(candidate.describe())
@@ -44,5 +45,5 @@ def recorded_as(store: Store, suite: str, name: str, fingerprint: str) -> Descri
     files = store.select(CANDIDATES, suite, candidate=name, candidate_fingerprint=fingerprint)
     for row in files.rows(["kind", "model", "prompt", "settings"]):
         settings = {"settings": ERASED} if row["settings"] == ERASED else from_json(row["settings"])
-        return Description(**row | {"settings": settings})
+        return Description(row["kind"], row["model"], row["prompt"], settings)
     return None

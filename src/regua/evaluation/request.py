@@ -1,4 +1,4 @@
-"""A request to run a suite, as it goes from a command or a schedule to the assets."""
+"""A request to run or try a suite, as it comes from a command, a schedule or Python."""
 
 import uuid
 from collections.abc import Sequence
@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from regua.common import clock
+from regua.common.errors import InputError
+
+TRY_LIMIT = 30
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,30 @@ class RunRequest:
 
     def on(self, version_id: str) -> "RunRequest":
         return replace(self, version_id=version_id)
+
+
+@dataclass(frozen=True)
+class TryRequest:
+    """Which candidates to try, and on which of the dev cases."""
+
+    candidates: Sequence[str] = ()
+    """By default, all of them."""
+    models: Sequence[str] = ()
+    limit: int = TRY_LIMIT
+    failed: bool = False
+    where: str | None = None
+    case: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit < 1:
+            raise InputError("--limit is a number of cases, so it is at least 1.")
+        if self.case is not None and (self.failed or self.where is not None):
+            raise InputError("--case names one case, so leave out --failed and --where.")
+
+    @property
+    def subset(self) -> str:
+        """The options that choose the cases."""
+        if self.case is not None:
+            return f"--case {self.case}"
+        where = [f"--where {self.where}"] * (self.where is not None)
+        return " ".join([f"--limit {self.limit}", *["--failed"] * self.failed, *where])

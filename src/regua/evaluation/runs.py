@@ -19,6 +19,8 @@ from regua.store.transaction import Transaction
 from regua.store.writer import Writer
 from regua.suite.model import Suite
 
+TRY = "t_"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -44,6 +46,10 @@ class Run:
     @property
     def heldout(self) -> bool:
         return self.split != "dev"
+
+    @property
+    def is_try(self) -> bool:
+        return self.run_id.startswith(TRY)
 
     @property
     def keys(self) -> dict[str, Any]:
@@ -76,6 +82,10 @@ class Run:
         if suite.fingerprint_of(candidate) != self.candidate_fingerprint:  # An old run's copy.
             return {}
         return {"declared": digest(candidate.identity()), "code": self.candidate_fingerprint}
+
+    def as_try(self) -> "Run":
+        """It is never recorded as a run, but its answers are those of its partition."""
+        return replace(self, run_id=TRY + self.run_id.removeprefix("r_"))
 
     def again(self, launch_id: str) -> "Run":
         return replace(self, run_id=_new_id(), launch_id=launch_id)

@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -84,6 +84,13 @@ class Selection:
     def rows(self, columns: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
         for batch in self.batches(columns):
             yield from batch.to_pylist()
+
+    def rows_about(
+        self, case_ids: Iterable[str], columns: Sequence[str] = ()
+    ) -> Iterator[dict[str, Any]]:
+        wanted = pa.array(case_ids, pa.string())
+        for batch in self.batches(columns):
+            yield from batch.filter(pc.is_in(batch["case_id"], wanted)).to_pylist()
 
     def lookup(
         self, key: str, wanted: pa.Table, columns: Sequence[str]

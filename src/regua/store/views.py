@@ -232,6 +232,11 @@ VIEWS = [
         query=_EVERY_CANDIDATE,
     ),
     View(
+        "tries",
+        candidates.TRIES,
+        "One row is a candidate in one regua try. It is of a few cases, and is no result.",
+    ),
+    View(
         "steps",
         runs.STEPS,
         "One row is a message or a tool call in a transcript of the responses view.",

@@ -42,13 +42,18 @@ class ProjectFolder:
             "Start a project with regua init, or name one with --project."
         )
 
-    def suite(self, name: str) -> Suite:
+    def suite_folder(self, name: str) -> Path:
         if name not in (names := self.suite_names()):
             raise InputError(f'There is no suite "{name}". {suggest(name, names)}')
-        folder, shown = self.root / SUITES_FOLDER / name, f"{SUITES_FOLDER}/{name}"
+        return self.root / SUITES_FOLDER / name
+
+    def suite(self, name: str) -> Suite:
+        folder, shown = self.suite_folder(name), f"{SUITES_FOLDER}/{name}"
         if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", name):
             raise InputError(f"Rename {shown}: a suite's name takes a-z, digits and _ . - only.")
-        if any(identifier(other) == identifier(name) for other in names if other < name):
+        if any(
+            identifier(other) == identifier(name) for other in self.suite_names() if other < name
+        ):
             raise InputError(f"Rename {shown}: Dagster cannot tell it from another suite.")
         return parse_suite(read_text(folder / SUITE_FILE), folder, f"{shown}/{SUITE_FILE}")
 

@@ -2,20 +2,23 @@
 
 Asking again until a candidate is lucky, or its baseline unlucky, proves nothing. Neither does
 dropping the cases that it broke. So a pass has to hold with every attempt of the day in the place
-of the latest, whatever name or dataset version the attempt had.
+of the latest, whatever name or dataset version the attempt had. A try is an attempt too, if its
+answers were then thrown away by asking afresh.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
 from regua.analysis.gate.runs import GateRuns
+from regua.common.values import from_json
 from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, Tally, read_results
 from regua.evaluation.runs import read_runs
 from regua.store.selection import Selection
 from regua.store.store import Store
+from regua.store.tables.candidates import TRIED
 from regua.store.tables.runs import RESPONSES, RESULTS, RUNS, SCORES, TRIALS
 
 _RESOLVED = ("pass", "fail")
@@ -60,6 +63,8 @@ class Attempt:
     changed: frozenset[str]
     """The cases that have changed since, and that it answered differently."""
     dropped: frozenset[str]
+    tried: dict[str, _Case] | None = None
+    """The verdicts of a try, which has no run to read them from."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,38 @@ def attempts_of(runs: GateRuns, run: RunResult) -> list[Attempt]:
     return [Attempt(other, *sets[:3]) for (_, sets), other in found.items()]
 
 
+def tries_of(runs: GateRuns, run: RunResult) -> list[Attempt]:
+    """The day's tries of its fingerprint that had other answers. Tries share their answers until
+    the candidate is asked afresh, so those between two such times are one attempt."""
+    alike = {name: getattr(run, name) for name in ("candidate_fingerprint", "checks_fingerprint")}
+    files = runs.store.select(TRIED, run.suite, day=run.day, **alike)
+    if run.split != "dev" or not files:
+        return []
+    responses = runs.store.select(RESPONSES, run.suite, run_id=run.run_id)
+    used, cases = (
+        set(responses.arrow(["answer_id"])["answer_id"].to_pylist()),
+        runs.tallies(run)[ALL],
+    )
+    found: dict[str | None, tuple[RunResult, set[str], dict[str, _Case]]] = {}
+    for one in files.singles():
+        keys = one.files[0].keys
+        for row in one.rows(["case_id", "trial", "case_hash", "answer_id", "status", "statuses"]):
+            tally = cases.get(row["case_id"])
+            is_unchanged = tally and tally.case_hash == row["case_hash"] and row["trial"] <= tally.n
+            if tally and is_unchanged and row["answer_id"] and row["answer_id"] not in used:
+                named = replace(run, run_id=keys["run_id"], candidate=keys["candidate"])
+                _, answers, tried = found.setdefault(keys["fresh_since"], (named, set(), {}))
+                answers.add(row["answer_id"])
+                statuses = tried.setdefault(row["case_id"], _Case(tally, {})).statuses
+                checks = {("check", n): status for n, status in from_json(row["statuses"]).items()}
+                for key, status in ({ALL: row["status"]} | checks).items():
+                    statuses.setdefault(key, {})[row["trial"]] = status
+    none = frozenset[str]()
+    return [
+        Attempt(named, frozenset(ids), none, none, tried) for named, ids, tried in found.values()
+    ]
+
+
 def runs_of_that_day(store: Store, run: RunResult) -> Selection:
     """The other runs of its fingerprint: of its day, or begun on that day for an earlier one."""
     fingerprint = run.candidate_fingerprint
@@ -124,7 +161,9 @@ def unfinished_attempts(store: Store, run: RunResult) -> list[str]:
 
 def alternatives(runs: GateRuns, run: RunResult, base: RunResult | None) -> Iterator[Alternative]:
     """Each attempt of the candidate with each of the baseline, but for the latest two."""
-    own, theirs = attempts_of(runs, run), attempts_of(runs, base) if base else []
+    own, theirs = (
+        [*attempts_of(runs, one), *tries_of(runs, one)] if one else [] for one in (run, base)
+    )
     reader, base_versions = _Reader(runs), {other.run.dataset_version for other in theirs}
     for mine, other in product([None, *own], [None, *theirs]):
         # A changed case may be another question, so it is put back for both runs at once.
@@ -163,7 +202,7 @@ class _Reader:
             return self._runs.tallies(run)
         latest, tallies = self._read(run), defaultdict[Slice, dict[str, Tally]](dict)
         cases = dict(latest)
-        for case_id, old in self._read(self._runs.graded(attempt.run)).items():
+        for case_id, old in (attempt.tried or self._read(self._runs.graded(attempt.run))).items():
             new = latest.get(case_id)
             is_same = bool(new and new.tally.case_hash == old.tally.case_hash)
             if is_same or case_id in put_back:

@@ -29,6 +29,7 @@ from regua.common.progress import Progress
 from regua.common.wording import count
 from regua.evaluation.changes import NO_RECORD, SettingsDiff, settings_diff
 from regua.evaluation.results.finished import RunResult, find_run, read_results
+from regua.evaluation.runs import TRY
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
 from regua.suite.borrowing import with_model
@@ -217,7 +218,7 @@ def _attempt_rules(
             rules = absolute_rules(suite, other.of_current_cases)
             rules += [] if is_unchanged else relative_rules(suite, other.of_run, other.of_base)
             if overall(rules) != GateVerdict.PASS:
-                ids = " and ".join(f"{one.candidate}'s run {one.run_id}" for one in other.earlier)
+                ids = " and ".join(map(_attempt_name, other.earlier))
                 reason = f"The gate would not have passed with {ids} of the same day"
                 if other.n_dropped:
                     reason += f", which had {count(other.n_dropped, 'more case')}"
@@ -228,6 +229,10 @@ def _attempt_rules(
     except ReguaError as error:
         return [_lacking("attempts", f"{error} {runs.run_again()}")]
     return []
+
+
+def _attempt_name(run: RunResult) -> str:
+    return f"{run.candidate}'s {'try' if run.run_id.startswith(TRY) else 'run'} {run.run_id}"
 
 
 def _unfinished_rules(runs: GateRuns, team: Store, *gated: RunResult | None) -> list[Rule]:

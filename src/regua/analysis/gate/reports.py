@@ -95,7 +95,9 @@ def _settings(settings: SettingsDiff) -> list[str]:
     if not settings.lines:
         return [settings.note, ""] if settings.note else []
     shown = [_NOT_XML.sub("", line[:_DIFF_CHARS]) for line in settings.lines[:_DIFF_LINES]]
-    shown += [f"  … and {len(settings.lines) - len(shown):,} more"] * (len(shown) < len(settings.lines))
+    shown += [f"  … and {len(settings.lines) - len(shown):,} more"] * (
+        len(shown) < len(settings.lines)
+    )
     fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", "\n".join(shown))))
     return ["### Settings, against the baseline's", "", f"{fence}diff", *shown, fence, ""]
 

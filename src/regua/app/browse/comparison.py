@@ -11,7 +11,13 @@ from regua.app.browse.grid import open_runs, read_cells
 from regua.app.browse.paging import Page, page_of
 from regua.common.errors import ReguaError
 from regua.evaluation.changes import SettingsDiff, settings_diff
-from regua.evaluation.results.finished import RunResult, current_runs, find_run, newest, runs_by_settings
+from regua.evaluation.results.finished import (
+    RunResult,
+    current_runs,
+    find_run,
+    newest,
+    runs_by_settings,
+)
 from regua.evaluation.results.regrade import regraded
 from regua.review.tables import Row, fetch
 from regua.store.memo import remembered

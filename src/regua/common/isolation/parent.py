@@ -155,3 +155,10 @@ def call_back(number: int, *arguments: Any) -> Any:
     if (callback := _callbacks.get(number)) is None:
         raise CodeError("its trial is over")
     return callback(*arguments)
+
+
+def retire_processes() -> None:
+    """Users' code is imported again when it is next called, and so reads its data again."""
+    with _starting:
+        while _processes:
+            _processes.popitem()[1].retire()

@@ -9,6 +9,7 @@ from regua.evaluation.runs import Run, declared_version, read_runs
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS, RESPONSES, RUNS
+from regua.suite.model import Suite
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,13 @@ class Reusable:
     """By request key."""
 
 
-def reusable_answers(store: Store, run: Run) -> Reusable:
+def reusable_answers(store: Store, suite: Suite, run: Run) -> Reusable:
     """The partition's own answers, and for other requests those recent enough to borrow."""
     earlier = read_runs(store.select(RUNS, run.suite, **run.partition))
     oldest = min(other.borrows_since for other in (run, *earlier))
     _, is_edited = declared_version(store, run.run_id)
+    # A try leaves no run that could tell a later edit, so it trusts only its own code.
+    is_edited = is_edited or (run.is_try and bool(run.code_keys(suite)))
     codes = {run.candidate_fingerprint} if is_edited else {run.candidate_fingerprint, None}
     recent = store.select(ANSWERS, run.suite, heldout=run.heldout, purpose=ANSWERING).where(
         lambda file: (

@@ -3,9 +3,10 @@
 A run is begun; then workers may ask for its shards; then it is completed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,17 +22,16 @@ from regua.evaluation.preflight import preflight
 from regua.evaluation.responses.answers import Reusable, reusable_answers
 from regua.evaluation.responses.plan import PlannedTrial, planned_trials, unanswered
 from regua.evaluation.responses.reading import read_response, read_responses
-from regua.evaluation.responses.replay import replay
 from regua.evaluation.runs import Run
 from regua.ingest.versions.published import StoredCases
 from regua.kinds.candidates.base import LiveCandidate
-from regua.kinds.candidates.recorded import RecordedCandidate
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWER, ANSWERS, RESPONSES
-from regua.store.writer import Writer
 from regua.suite.model import Suite
 
 MIN_CALLS_TO_SHARD = 1000
+
+Responses: TypeAlias = pa.Table | Iterable[dict[str, Any]]
 
 _PLAN = pa.schema(
     {"case_id": pa.string(), "trial": pa.int64(), "key": pa.string(), "error": pa.string()}
@@ -55,37 +55,42 @@ def shards_of(store: Store, suite: Suite, run: Run) -> list[str]:
     """
     if not isinstance(suite.candidate(run.candidate), LiveCandidate):
         return []
-    missing = _PendingTrials(store, suite, run).missing()
+    missing = _PendingTrials(store, suite, run, _cases(store, suite, run)).missing()
     return sorted({key[0] for key in missing}) if len(missing) >= MIN_CALLS_TO_SHARD else []
 
 
 def ask_shard(store: Store, suite: Suite, run: Run, shard: str, progress: Progress) -> None:
     _require_unchanged(suite, run)
     with asking_lock(store, suite.name, progress, shard):
-        _PendingTrials(store, suite, run).ask(progress, shard)
+        _PendingTrials(store, suite, run, _cases(store, suite, run)).ask(progress, shard)
 
 
 def complete_run(store: Store, suite: Suite, run: Run, progress: Progress) -> Collected:
     """Asks for whatever is still missing. For a run that is complete, it changes nothing."""
     _require_unchanged(suite, run)
-    candidate = suite.candidate(run.candidate)
     with asking_lock(store, suite.name, progress):
         if not run.files(store, RESPONSES):
-            pending = (
-                _PendingTrials(store, suite, run) if isinstance(candidate, LiveCandidate) else None
-            )
-            stopped = pending.ask(progress) if pending else None
+            batches, stopped = responses_to(store, suite, run, _cases(store, suite, run), progress)
             with store.transaction() as transaction:
                 responses = run.writer(transaction, RESPONSES, stopped=stopped)
-                if pending:
-                    _assemble(store, run, pending.plan, pending.reusable, responses, stopped)
-                else:
-                    assert isinstance(candidate, RecordedCandidate)
-                    responses.extend(
-                        map(read_response, replay(store, suite, run, candidate, progress))
-                    )
+                for batch in batches:
+                    responses.extend(batch)
     [written] = run.files(store, RESPONSES).files
     return Collected(run, written.rows, run.files(store, ANSWERS).n_rows, written.keys["stopped"])
+
+
+def responses_to(
+    store: Store, suite: Suite, run: Run, cases: StoredCases, progress: Progress
+) -> tuple[Iterator[Responses], str | None]:
+    """Asks at once. Returns a response for each trial of these cases, and why the asking stopped
+    early, if it did. The caller holds the asking lock."""
+    if not isinstance(suite.candidate(run.candidate), LiveCandidate):
+        from regua.evaluation.responses.replay import replay  # It imports much of ingest.
+
+        return iter([map(read_response, replay(store, suite, run, cases, progress))]), None
+    pending = _PendingTrials(store, suite, run, cases)
+    stopped = pending.ask(progress)
+    return _assemble(store, run, pending.plan, pending.reusable, stopped), stopped
 
 
 def _cases(store: Store, suite: Suite, run: Run) -> StoredCases:
@@ -106,11 +111,11 @@ def _require_unchanged(suite: Suite, run: Run) -> None:
 class _PendingTrials:
     """A run's trials, and which of them have no answer yet."""
 
-    def __init__(self, store: Store, suite: Suite, run: Run) -> None:
+    def __init__(self, store: Store, suite: Suite, run: Run, cases: StoredCases) -> None:
         candidate = suite.candidate(run.candidate)
         assert isinstance(candidate, LiveCandidate)
         self._store, self._suite, self._run, self._candidate = store, suite, run, candidate
-        self.reusable = reusable_answers(store, run)
+        self._cases, self.reusable = cases, reusable_answers(store, suite, run)
         self.plan = _tabulate(self._planned())
 
     def missing(self, shard: str = "") -> set[str]:
@@ -142,8 +147,7 @@ class _PendingTrials:
         return round_.send(unanswered(self._planned(), missing), len(missing), label, progress)
 
     def _planned(self) -> Iterator[PlannedTrial]:
-        cases = _cases(self._store, self._suite, self._run)
-        return planned_trials(self._candidate, cases, self._suite)
+        return planned_trials(self._candidate, self._cases, self._suite)
 
 
 def _tabulate(planned: Iterator[PlannedTrial]) -> pa.Table:
@@ -160,9 +164,8 @@ def _assemble(
     run: Run,
     plan: pa.Table,
     reusable: Reusable,
-    responses: Writer,
     stopped: str | None,
-) -> None:
+) -> Iterator[Responses]:
     new = run.files(store, ANSWERS)
     ids = reusable.answer_ids
     kept = pa.table(
@@ -182,6 +185,6 @@ def _assemble(
         own = {name: rows[name] for name in ("case_id", "trial", "reused", "answer_id")}
         own["missing"] = pa.repeat(False, len(rows))
         own |= dict(zip(answers.column_names, answers.columns, strict=True))
-        responses.extend(read_responses(pa.table(own)))
-    for row in chosen.filter(pc.field("answer_id").is_null()).to_pylist():
-        responses.add(RESPONSES.own(row) | {"error": row["error"] or f"not asked: {stopped}"})
+        yield read_responses(pa.table(own))
+    unasked = chosen.filter(chosen["answer_id"].is_null()).to_pylist()
+    yield (RESPONSES.own(r) | {"error": r["error"] or f"not asked: {stopped}"} for r in unasked)

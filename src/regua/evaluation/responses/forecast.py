@@ -52,7 +52,7 @@ def forecast(copy: Store, suite: Suite, name: str, requests: Mapping[date, RunRe
             continue
         if run.fresh_since:
             asked.clear()
-        answered, estimator = reusable_answers(copy, run).answer_ids, Estimator(candidate)
+        answered, estimator = reusable_answers(copy, suite, run).answer_ids, Estimator(candidate)
         for trial in planned_trials(candidate, cases, suite):
             if trial.key and trial.key not in answered and trial.key not in asked:
                 asked.add(trial.key)

@@ -18,10 +18,11 @@ Response = dict[str, Any]
 
 
 def replay(
-    store: Store, suite: Suite, run: Run, candidate: RecordedCandidate, progress: Progress
+    store: Store, suite: Suite, run: Run, cases: StoredCases, progress: Progress
 ) -> Iterator[Response]:
     """A response for every planned trial, marked missing where nothing was recorded."""
-    cases = StoredCases(store, suite, run.dataset_version, run.split)
+    candidate = suite.candidate(run.candidate)
+    assert isinstance(candidate, RecordedCandidate)
     waiting = {(row["case_id"], n + 1) for row in cases.rows() for n in range(run.trials)}
     planned, surplus = {case for case, _ in waiting}, 0
     recorded = (

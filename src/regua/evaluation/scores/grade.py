@@ -14,7 +14,7 @@ from regua.common.guard import Guard
 from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
 from regua.common.templates import USAGE_NAMES
-from regua.common.values import digest, storable
+from regua.common.values import digest
 from regua.evaluation.preflight import preflight
 from regua.evaluation.responses.reading import read_responses
 from regua.evaluation.runs import Run
@@ -22,6 +22,7 @@ from regua.evaluation.scores.trials import (
     LIMITS,
     GradingItem,
     grade_all,
+    shown_reason,
     to_trial,
     verdict_without_checks,
 )
@@ -34,7 +35,6 @@ from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
 from regua.suite.model import GRADING_REVISION, Suite
 
-MAX_REASON_CHARS = 2000
 _TRIALS_A_BATCH = 1024
 _OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
 _OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash", "checks"]
@@ -92,10 +92,7 @@ def grade_run(
                 fingerprints[name] = applied[name].fingerprint()
                 scores.keys["has_case_checks"] = True
             for name, verdict in verdicts.items():
-                reason = verdict.reason
-                if reason and verdict.status == Status.ERROR:
-                    reason = suite.redacted(scrubber.error(reason[: 50 * MAX_REASON_CHARS]))
-                reason = reason and storable(reason[:MAX_REASON_CHARS])
+                reason = shown_reason(suite, scrubber, verdict)
                 if verdict.status == Status.FAIL and not item.instead:
                     seen_to_fail.add(fingerprints[name])
                 scores.add(

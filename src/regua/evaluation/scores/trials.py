@@ -10,17 +10,20 @@ from regua.common.messages import read_message
 from regua.common.orders import STATUSES
 from regua.common.reasoning import names_a_tag
 from regua.common.replies import FILTERED, TRUNCATED, says_nothing, unwrap
+from regua.common.secrets import Scrubber
 from regua.common.templates import USAGE_NAMES
-from regua.common.values import as_structure, from_json, is_chat, message_text
+from regua.common.values import as_structure, from_json, is_chat, message_text, storable
 from regua.evaluation.episodes import OVERRUNS
 from regua.kinds.candidates.base import Case
 from regua.kinds.checks.base import Check, Status, Trial, Verdict
 from regua.kinds.checks.per_case import with_per_case
+from regua.suite.model import Suite
 
 # Stands for a check in the scores of an agent that overran. Its other checks still give credit.
 LIMITS = "(limits)"
 # What the spend on a case's own checks is filed under, since their names are the case's text.
 CASE_CHECKS = "(case checks)"
+MAX_REASON_CHARS = 2000
 _PATTERNS = {"value", "extract", "checks"}
 
 
@@ -136,3 +139,11 @@ def _overall(
     ]
     weight, earned = sum(w for w, _ in weighed), sum(w * score for w, score in weighed)
     return Verdict(status, earned / weight if weight else float(status == Status.PASS))
+
+
+def shown_reason(suite: Suite, scrubber: Scrubber, verdict: Verdict) -> str | None:
+    """An error may quote a secret, or text that was never redacted."""
+    reason = verdict.reason
+    if reason and verdict.status == Status.ERROR:
+        reason = suite.redacted(scrubber.error(reason[: 50 * MAX_REASON_CHARS]))
+    return reason and storable(reason[:MAX_REASON_CHARS])

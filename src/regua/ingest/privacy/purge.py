@@ -21,6 +21,7 @@ from regua.store.log import StoredFile
 from regua.store.schema import Table
 from regua.store.store import Store
 from regua.store.tables import every_table
+from regua.store.tables.candidates import TRIED
 from regua.store.tables.datasets import AWAITING_REVIEW
 from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT, TURNS
 from regua.store.tables.review import REVIEWS
@@ -94,6 +95,6 @@ def _is_theirs(
         is_a_judges = file.keys.get("purpose", ANSWERING) != ANSWERING
         quotes_rows = is_a_judges or table in (SCORES, AWAITING_REVIEW, REVIEWS)
         signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
-        if table is RESPONSES:
+        if table in (RESPONSES, TRIED):
             signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))
     return reduce(pc.or_kleene, signs)

@@ -13,7 +13,7 @@ from regua.ingest.privacy.search import TextSearch
 from regua.store.log import StoredFile
 from regua.store.store import Store
 from regua.store.tables import every_table
-from regua.store.tables.candidates import CANDIDATES
+from regua.store.tables.candidates import CANDIDATES, TRIES
 from regua.store.tables.decisions import EXPERIMENTS, NOTIFICATIONS
 from regua.store.tables.feedback import ERASURES, REJECTS
 
@@ -23,6 +23,7 @@ NOTES = {
     EXPERIMENTS: ["hypothesis", "reason"],
     NOTIFICATIONS: ["message"],
     CANDIDATES: ["prompt", "settings"],
+    TRIES: ["subset"],
 }
 """Free text that belongs to no case, and is erased a cell at a time."""
 

@@ -1,9 +1,10 @@
 """Finds published versions, and reads their cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,6 +50,7 @@ class StoredCases:
     def __init__(self, store: Store, suite: Suite, version: str, split: str) -> None:
         self.files = case_files(store, suite.name, version, split)
         self._split, self._no_metadata = split, dict.fromkeys(suite.metadata_names)
+        self._held: list[pa.RecordBatch] | None = None
 
     def rows(self, *columns: str) -> Iterator[dict[str, Any]]:
         return (row for batch in self._batches(columns) for row in batch.to_pylist())
@@ -58,9 +60,16 @@ class StoredCases:
         return pa.Table.from_batches(self._batches(columns), schema).combine_chunks()
 
     def _batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        wanted = (pc.field("split") == self._split) & pc.field("input").is_valid()
-        for batch in self.files.batches(list({"split", "input", "case_id", *columns})):
-            yield from pa.table(batch).filter(wanted).select(["case_id", *columns]).to_batches()
+        names = list({"split", "input", "case_id", *columns})
+        for batch in self.files.batches(names) if self._held is None else self._held:
+            wanted = pc.and_(pc.equal(batch["split"], self._split), batch["input"].is_valid())
+            yield batch.select(["case_id", *columns]).filter(wanted)
+
+    def among(self, case_ids: Iterable[str]) -> Self:
+        """A few of them, held in memory."""
+        wanted, few = pa.array(case_ids, pa.string()), copy(self)
+        few._held = [b.filter(pc.is_in(b["case_id"], wanted)) for b in self.files.batches()]
+        return few
 
     def __iter__(self) -> Iterator[tuple[str, Case]]:
         for row in self.rows("input", "context", "metadata"):
