@@ -12,6 +12,7 @@ ROWS = {
     "unchanged": "start",
     "backfill": "start",
     "candidates": "start",
+    "trying": "trying",
     "litellm": "overhead",
     "unlisted": "overhead",
     "inspect": "overhead",

@@ -51,8 +51,11 @@ def pair(base: dict[str, Tally], other: dict[str, Tally]) -> Paired:
     }
 
 
-def difference(paired: Paired, alpha: float = ALPHA) -> Difference | None:
-    """Of the production cases, if there are any. None if there are no cases."""
+def difference(paired: Paired, alpha: float = ALPHA, *, tested: bool = True) -> Difference | None:
+    """Of the production cases, if there are any. None if there are no cases.
+
+    Unless it is `tested`, its p-value is 1.
+    """
     if not paired:
         return None
     origin = ORIGINS.first(tally.origin for _, tally in paired.values())
@@ -83,7 +86,7 @@ def difference(paired: Paired, alpha: float = ALPHA) -> Difference | None:
         rate=float((least[1] / n[1]).mean()),
         ci_low=worst.interval(alpha).low,
         ci_high=best.interval(alpha).high,
-        p_value=1.0 if is_open else surest.p_value(),
+        p_value=1.0 if is_open or not tested else surest.p_value(),
         z=0.0 if is_open else flips.z(),
         worst=worst,
         best=best,

@@ -102,7 +102,7 @@ class Trying:
         run = plan_try(store, suite, name, version)
         trials, stopped = try_cases(store, suite, run, cases, progress)
         base, before = under_previous_settings(store, suite, run, cases, progress)
-        found = difference(pair(tallies_of(before), tallies_of(trials)))
+        found = difference(pair(tallies_of(before), tallies_of(trials)), tested=False)
         row = TRIES.own(asdict(run)) | {"checks_fingerprint": suite.checks_fingerprint()}
         row |= {"subset": suite.redacted(request.subset)} | totals(trials)
         row |= {

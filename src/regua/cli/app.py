@@ -99,10 +99,22 @@ def run_command(arguments: list[str]) -> int:
     return Exit.OTHER
 
 
+class _NoPandas:
+    """Arrow and DuckDB import pandas if they can. A try uses none of it, and must start quickly."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Else its idle threads spin at start-up.
     gc.set_threshold(50_000)  # Our imports make millions of objects, and few of them are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # Cron's locale may be ASCII.
-    sys.exit(run_command(sys.argv[1:]))
+    if sys.argv[1:2] == ["try"]:
+        sys.meta_path.insert(0, _NoPandas())
+    code = run_command(sys.argv[1:])
+    gc.freeze()  # Else Python searches all that we imported for garbage as it ends.
+    sys.exit(code)

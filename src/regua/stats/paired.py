@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr, ndtr
 
 from regua.stats.rates import ALPHA, Interval, boundary, effective_size, z_value
 
@@ -74,6 +73,8 @@ class Pairs:
 
 def sign_flip(sums: ArrayLike) -> float:
     """The two-sided chance of so large a total, if each whole-number sum had a random sign."""
+    from scipy.special import bdtr, ndtr  # Only here, so that a try need not import it.
+
     signed = np.asarray(sums, dtype=np.int64)
     if not signed.sum():
         return 1.0

@@ -4,10 +4,10 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
 
 ALPHA = 0.05
 
@@ -19,7 +19,7 @@ class Interval:
 
 
 def z_value(alpha: float = ALPHA) -> float:
-    return float(ndtri(1 - alpha / 2))
+    return NormalDist().inv_cdf(1 - alpha / 2)
 
 
 def wilson(rate: float, n: float, alpha: float = ALPHA) -> Interval:
@@ -50,6 +50,8 @@ def effective_size(
         return n
     if clusters < 2:
         return 0.0
+    from scipy.special import stdtrit  # It is a tenth of a try's time, and most need none of it.
+
     pad = float(sizes @ sizes) / n
     sums, sizes = np.append(sums, [pad, lowest * pad]), np.append(sizes, [pad, pad])
     padded = n + 2 * pad

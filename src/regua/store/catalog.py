@@ -1,7 +1,8 @@
 """The DuckDB files that analysts open, and the same views for `regua sql`."""
 
 import glob
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -59,32 +60,48 @@ def _script(views: list[str]) -> str:
 
 
 class _Drafts:
-    """Writes each catalog over a copy of the one before, since they share most of their views."""
+    """Writes each catalog over a copy of another, since few views differ between the two."""
 
     def __init__(self, storage: Storage) -> None:
         self.storage, self._last, self._written = storage, b"", set[str]()
 
-    def write(self, draft: Path, views: list[str]) -> None:
+    def start_from(self, catalog: bytes, views: list[str]) -> None:
+        self._last, self._written = catalog, set(views)
+
+    def write(self, draft: Path, views: dict[str, str]) -> None:
+        """`views` are by their digests."""
         if self._last:
             draft.write_bytes(self._last)
         try:
             # Without this version, DuckDB 1.x clients cannot open the file.
             with connect(str(draft), storage_compatibility_version="v1.0.0", threads=1) as database:
                 self.storage.attach(database)
-                database.execute(_script([view for view in views if view not in self._written]))
+                database.execute(_script([views[key] for key in views if key not in self._written]))
                 database.execute("CHECKPOINT")  # Closing does it too, but says nothing if it fails.
-            self._last, self._written = draft.read_bytes(), set(views)
+            self.start_from(draft.read_bytes(), list(views))
             draft.chmod(0o444)
         finally:
             draft.with_name(f"{draft.name}.wal").unlink(missing_ok=True)
 
+    def stamp(self, views: Iterable[str]) -> bytes:
+        return " ".join([_seal(self._last), *views]).encode()
+
+
+def _seal(catalog: bytes) -> str:
+    """It differs for a catalog that was damaged or written to, or is of a release's other views."""
+    return digest([view.name for view in VIEWS], hashlib.sha256(catalog).hexdigest())
+
 
 def _refresh(drafts: _Drafts, visible: Visible, *, heldout: bool) -> None:
-    storage, views, path = drafts.storage, _views(visible, heldout), in_split(CATALOG, heldout)
+    storage, path = drafts.storage, in_split(CATALOG, heldout)
+    views, stamp = {digest(v): v for v in _views(visible, heldout)}, in_split(_STAMP, heldout)
     # Opening the catalog to see what it holds could be blocked by an analyst.
-    stamp, current = in_split(_STAMP, heldout), digest(views).encode()
-    if storage.read(stamp) == current and storage.may_read(path):
-        return
+    seal, *held = (storage.read(stamp) or b"").decode(errors="replace").split(" ")
+    if storage.may_read(path):
+        if held == list(views):
+            return
+        if seal == _seal(catalog := storage.read(path) or b""):
+            drafts.start_from(catalog, held)
     storage.replace(stamp, Path.touch)
     # A client that wrote to the catalog would leave a log that breaks its replacement.
     storage.delete([f"{path}.wal"])
@@ -93,4 +110,4 @@ def _refresh(drafts: _Drafts, visible: Visible, *, heldout: bool) -> None:
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         cause = str(error).partition("\n")[0].rsplit(": ", 1)[-1]
         raise OSError(f"{storage.address(path)} could not be written: {cause}") from None
-    storage.replace(stamp, lambda draft: draft.write_bytes(current))
+    storage.replace(stamp, lambda draft: draft.write_bytes(drafts.stamp(views)))

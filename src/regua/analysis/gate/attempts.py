@@ -95,7 +95,7 @@ def attempts_of(runs: GateRuns, run: RunResult) -> list[Attempt]:
         (others[run_id].dataset_version, tuple(map(frozenset, sets))): others[run_id]
         for run_id, *sets in rows
     }
-    return [Attempt(other, *sets[:3]) for (_, sets), other in found.items()]
+    return [Attempt(other, sets[0], sets[1], sets[2]) for (_, sets), other in found.items()]
 
 
 def tries_of(runs: GateRuns, run: RunResult) -> list[Attempt]:

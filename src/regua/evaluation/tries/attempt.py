@@ -62,6 +62,7 @@ def record_try(store: Store, suite: Suite, run: Run, trials: list[TriedTrial], r
         | {"statuses": to_json({name: status for name, (status, _) in trial.checks.items()})}
         for trial in trials
     )
+    has_answers = any(trial.response["error"] is None for trial in trials)
     with store.transaction() as transaction:
         transaction.write(TRIED, suite.name, rows, **keys)
-        transaction.write(TRIES, suite.name, [TRIES.own(row)], **keys)
+        transaction.write(TRIES, suite.name, [TRIES.own(row)], has_answers=has_answers, **keys)

@@ -41,7 +41,8 @@ class Outing:
 
 
 def outings(store: Store, suite: str, candidate: str) -> list[Outing]:
-    """Latest first. A copy that was regraded for a comparison is not one."""
+    """Latest first. A copy that was regraded for a comparison is not one, nor is a try that got no
+    answer at all: the edit that mends it is compared with what worked before."""
     runs = store.select(RESULTS, suite, candidate=candidate, split="dev").files
     found = [
         Outing(
@@ -50,7 +51,7 @@ def outings(store: Store, suite: str, candidate: str) -> list[Outing]:
             is_full=keys.get("was_stopped") is False and not keys["off_schedule"],
         )
         for file in (*runs, *store.select(TRIES, suite, candidate=candidate).files)
-        if "+" not in (keys := file.keys)["run_id"]
+        if "+" not in (keys := file.keys)["run_id"] and keys.get("has_answers", True)
     ]
     return sorted(found, key=lambda outing: outing.run_id.partition("_")[2], reverse=True)
 

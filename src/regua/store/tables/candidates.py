@@ -41,7 +41,7 @@ TRIES = Table(
         Column("broken", "DOUBLE", "Of those, the ones that it broke. NULL if there are none."),
         *RESULTS.pick("cost_usd", "paid_usd", "calls", "stopped", "finished_at"),
     ),
-    keys=_OF_TRY | {"dataset_version": str},
+    keys=_OF_TRY | {"has_answers": bool},
 )
 
 # A try's trials, for the next try to be compared with. `statuses` has each check's.
@@ -55,5 +55,5 @@ TRIED = Table(
         *(column for column in RESPONSES.columns if column.name not in TRIALS.names),
     ),
     erased=RESPONSES.erased,
-    keys=_OF_TRY | {"dataset_version": str},
+    keys=_OF_TRY,
 )
