@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from regua.cli.options import ProjectOption, open_project
-from regua.cli.output import say, warn
+from regua.cli.output import TerminalProgress, print_table, say, warn
 from regua.common.errors import InputError, needing_extra
+from regua.common.wording import count, shorten
 
 
 def init(
@@ -17,18 +18,53 @@ def init(
         Path | None, typer.Argument(metavar="DIR", help="Default: this folder.")
     ] = None,
     example: Annotated[
-        str, typer.Option(help="The suite to start from: triage, support or refunds.")
-    ] = "triage",
+        str | None,
+        typer.Option(help="The suite to start from: triage (the default), support or refunds."),
+    ] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Start from your own rows, such as a CSV."),
+    ] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Write a working project, with an example suite to edit."""
+    """Write a working project: an example suite to edit, or one for your own file."""
     from regua.suite.scaffold import init_project
 
     folder = folder or project or context.obj or Path()
-    suite = init_project(folder, example)
+    if file and example:
+        raise InputError("Give --from or --example, and not both.")
+    if file:
+        run = f"regua run {_start_from(folder, file)}"
+    else:
+        suite, run = init_project(folder, example or "triage"), "regua run"
+        say(f"Wrote {suite}. Its data is synthetic; point sources in suite.yaml at your own.")
     enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
-    say(f"Wrote {suite}. Its data is synthetic; point sources in suite.yaml at your own.")
-    say(f"Next: {enter}regua run")
+    say(f"Next: {enter}{run}")
+
+
+def _start_from(folder: Path, file: Path) -> str:
+    from regua.app.starting import start_from
+
+    started = start_from(folder, file, TerminalProgress())
+    guess, counts = started.guess, started.counts
+    say(f"Wrote {started.folder / 'suite.yaml'}, beside a copy of {file.name}.\n")
+    chosen = [[name, column] for name, column in guess.fields.items() if column]
+    chosen += [["metadata", column] for column in guess.metadata]
+    print_table(["Field", "Column"], chosen, left=(0, 1))
+    say()
+    if guess.unused:
+        say(f"Not read: {shorten(', '.join(guess.unused), 400)}.")
+    for note in guess.notes:
+        say(note, "yellow")
+    if not guess.fields.get("expected"):
+        say("No column looks like a label, so its one check is a placeholder.", "yellow")
+    if not guess.fields.get("output"):
+        say("No column holds the product's answers, so its candidate is a placeholder.", "yellow")
+    waiting = f", and {counts['n_awaiting_review']:,} that wait for a label"
+    cases = f"{count(counts['n_dev'], 'dev case')} and {counts['n_heldout']:,} held out"
+    say(f"That gives {cases}{waiting * bool(counts['n_awaiting_review'])}.")
+    say("The copy holds users' text: keep it out of git if that is personal.", "dim")
+    return started.folder.name
 
 
 def schema() -> None:

@@ -85,6 +85,13 @@ def read_workbook(
     yield from _below(header, rows, name, columns)
 
 
+def sheet_names(stream: IO[bytes], name: str) -> list[str]:
+    try:
+        return CalamineWorkbook.from_filelike(stream).sheet_names
+    except CalamineError as error:
+        raise InputError(f"{name} cannot be read as a workbook: {error}") from None
+
+
 def _typed_cell(cell: Any) -> Any:
     """A workbook holds every number as a float, and an order number is not 1001.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

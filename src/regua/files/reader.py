@@ -20,7 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from regua.common import secrets
 from regua.common.errors import InputError
-from regua.files.grids import read_delimited, read_workbook
+from regua.files.grids import read_delimited, read_workbook, sheet_names
 from regua.files.records import read_json, read_json_lines, read_parquet, read_yaml
 from regua.files.rows import Columns, Reject, Row
 from regua.files.text import not_text
@@ -78,6 +78,13 @@ class File:
                 hashed.update(chunk)
         return hashed.hexdigest()[:16]
 
+    def sheets(self) -> list[str]:
+        """Of a workbook."""
+        if self.suffix not in _WORKBOOKS:
+            return []
+        with self.open() as stream:
+            return sheet_names(stream, self.name)
+
     def rows(self, columns: Columns, sheet: str | None = None) -> Iterator[Row | Reject]:
         workbook = partial(read_workbook, sheet=sheet)
         readers: dict[str, Callable[[IO[bytes], str, Columns], Iterator[Row | Reject]]] = {
@@ -107,6 +114,13 @@ class File:
                     shutil.copyfileobj(remote, stream, 8 << 20)
                 stream.seek(0)
             yield stream
+
+
+def local_file(path: Path) -> File:
+    """A file that a command names. Its name is no pattern."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    return File(path.name, LocalFileSystem(), str(path))
 
 
 def require_files(pattern: str, folder: Path) -> list[File]:

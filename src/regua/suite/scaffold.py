@@ -49,17 +49,21 @@ def init_project(folder: Path, example: str) -> Path:
     """Returns the new suite's folder. No file is overwritten."""
     if example not in examples():
         raise InputError(f'There is no example "{example}". {suggest(example, examples())}')
-    target = folder / SUITES_FOLDER / example
-    taken = [target] + ([] if (folder / WORKSPACE).exists() else [folder / "definitions.py"])
-    for path in taken:
+    return add_suite(folder, examples()[example])
+
+
+def require_room(folder: Path, suite: str) -> None:
+    taken = [] if (folder / WORKSPACE).exists() else [folder / "definitions.py"]
+    for path in (folder / SUITES_FOLDER / suite, *taken):
         if path.exists():
             raise InputError(f"{path} already exists. Name another folder: regua init DIR")
-    shutil.copytree(
-        examples()[example],
-        target,
-        ignore=shutil.ignore_patterns("__pycache__"),
-        copy_function=shutil.copyfile,
-    )
+
+
+def add_suite(folder: Path, suite: Path) -> Path:
+    """Copies a suite's folder into a project, which it starts if need be."""
+    require_room(folder, suite.name)
+    target, ignore = folder / SUITES_FOLDER / suite.name, shutil.ignore_patterns("__pycache__")
+    shutil.copytree(suite, target, ignore=ignore, copy_function=shutil.copyfile)
     ensure_workspace(folder)
     return target
 

@@ -71,6 +71,10 @@ def ledger(store: Store, suite: str) -> Selection:
     return replace(files, files=files.files[max(starts, default=0) :])
 
 
+class OneFamilyError(InputError):
+    """Most cases would be one family, so there is no fair split."""
+
+
 def is_dominant(family: int, cases: int) -> bool:
     return family >= _MIN_DOMINANT_FAMILY and family > _LARGEST_FAMILY * cases
 
@@ -310,7 +314,7 @@ def _check_first_split(
     elif total < _MIN_CASES_TO_REFUSE:
         progress.note(f"{problem} Until then, every new case like them joins their split for ever.")
     else:
-        raise InputError(f"{problem} No split has been fixed.")
+        raise OneFamilyError(f"{problem} No split has been fixed.")
 
 
 def _groups(n: int, pairs: Pairs) -> dict[int, list[int]]:

@@ -1,0 +1,1 @@
+"""A first suite, from a file of one's own."""
