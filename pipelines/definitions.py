@@ -19,8 +19,8 @@ from regua.suite.project import ProjectFolder, identifier
 warnings.filterwarnings("ignore", ".*varying BackfillPolicies")
 
 
-def definitions(folder: Path, *, executor: bool = True) -> dg.Definitions:
-    project = ProjectFolder.at(folder)
+def definitions(folder: Path, *, executor: bool = True, store: str | None = None) -> dg.Definitions:
+    project = ProjectFolder.at(folder, store)
     suites, broken = project.suites()
     return dg.Definitions.merge(
         dg.Definitions(

@@ -7,12 +7,17 @@ from regua.common.errors import InputError
 from regua.common.progress import Progress
 from regua.evaluation.preflight import prepare_helper
 from regua.evaluation.results.finished import find_run
-from regua.review.calibrate import calibrate
+from regua.review.calibrate import Calibration, calibrate
 from regua.store.store import Store
 from regua.suite.borrowing import helper_named
 from regua.suite.model import Suite
 
-__all__ = ["calibrate", "prefer"]
+__all__ = ["calibrate", "calibration_summary", "prefer"]
+
+
+def calibration_summary(suite: Suite, found: Calibration) -> dict[str, Any]:
+    lists = {"labellers": found.labellers, "disagreements": found.disagreements}
+    return found.row | {"shortfall": suite.calibration.shortfall(found.row)} | lists
 
 
 def prefer(

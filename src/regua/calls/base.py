@@ -146,6 +146,8 @@ class Endpoint(Settings, ABC):
 
     needs_price: ClassVar[bool] = False
     """Whether a budget in dollars refuses to start it unpriced."""
+    runs_in_caller: ClassVar[bool] = False
+    """Whether it is a function of the program that called Regua."""
 
     @abstractmethod
     def identity(self) -> Any:

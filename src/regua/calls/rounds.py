@@ -19,7 +19,7 @@ from regua.calls.caller import Caller, Usage
 from regua.calls.journals import open_journal
 from regua.calls.limits import Limiter, provider_of
 from regua.calls.state import StoppedError, open_limiter_state
-from regua.common import clock
+from regua.common import clock, loops
 from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
 from regua.common.values import storable, to_json
@@ -86,9 +86,8 @@ class Round:
         progress.start(label, total)
         try:
             with open_journal(self.store, self.suite.name, keys, self.shard) as append:
-                if stopped := asyncio.run(
-                    self._send_all(calls, keep, Ledger(append), label, progress)
-                ):
+                sending = self._send_all(calls, keep, Ledger(append), label, progress)
+                if stopped := loops.run(sending, serving=self.endpoint.runs_in_caller):
                     append({"stopped": stopped})
         finally:
             progress.finish()

@@ -5,9 +5,9 @@ from rich.text import Text
 from regua.app.details import RunDetails
 from regua.app.run import RunReport
 from regua.cli.findings import print_presumed, print_problems, run_warnings
-from regua.cli.naming import rate_text, split_name
+from regua.cli.naming import split_name
 from regua.cli.output import VERDICT_STYLES, print_table, say
-from regua.common.wording import count, dollars, span
+from regua.common.wording import count, dollars, rate_text, span
 from regua.store.store import Store
 
 

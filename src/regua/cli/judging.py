@@ -25,14 +25,13 @@ def calibrate(
     project: ProjectOption = None,
 ) -> None:
     """Measure a check against people's labels, as a judge must be before it gates."""
-    from regua.app.judges import calibrate
+    from regua.app.judges import calibrate, calibration_summary
 
     store, loaded = open_suite(context, project, suite)
     found = calibrate(store, loaded, check, TerminalProgress())
     shortfall = loaded.calibration.shortfall(found.row)
     if as_json:
-        lists = {"labellers": found.labellers, "disagreements": found.disagreements}
-        print_json(found.row | {"shortfall": shortfall} | lists)
+        print_json(calibration_summary(loaded, found))
     else:
         _print_calibration(found)
         verdict = (

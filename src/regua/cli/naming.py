@@ -1,9 +1,7 @@
-"""What the terminal calls a split, a slice and a rate."""
+"""What the terminal calls a split and a slice."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
-
-from regua.common.wording import percent, span
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from regua.evaluation.results.finished import Slice
@@ -12,12 +10,6 @@ if TYPE_CHECKING:
 
 def split_name(split: str) -> str:
     return "held-out" if split == "heldout" else split
-
-
-def rate_text(row: dict[str, Any], digits: int = 1) -> str:
-    """A range, if unresolved trials leave it open."""
-    low, high = row["pass_rate"], row["pass_rate_max"]
-    return percent(low, digits) if low == high else span(low, high, digits)
 
 
 def slice_names(suite: "Suite", slices: "Collection[Slice]") -> "dict[Slice, str]":

@@ -1,12 +1,10 @@
 """Options that several commands take."""
 
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regua.common import clock
 from regua.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,13 +49,6 @@ def open_store(context: typer.Context, folder: Path | None) -> "tuple[ProjectFol
 def open_suite(context: typer.Context, folder: Path | None, name: str) -> "tuple[Store, Suite]":
     project, store = open_store(context, folder)
     return store, project.suite(name)
-
-
-def parse_day(text: str) -> date:
-    try:
-        return clock.today() if text == "today" else date.fromisoformat(text)
-    except ValueError:
-        raise InputError(f'"{text}" is not a day. Write 2026-09-01, or today.') from None
 
 
 def parse_share(text: str, flag: str) -> float:

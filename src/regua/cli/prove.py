@@ -1,6 +1,5 @@
 """regua prove."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
@@ -28,8 +27,7 @@ def prove(
 
     proof = prove_checks(*open_suite(context, project, suite), TerminalProgress())
     if as_json:
-        checks = [asdict(check) | {"holds": check.holds} for check in proof.checks]
-        print_json(asdict(proof) | {"holds": proof.holds, "checks": checks})
+        print_json(proof.summary())
     else:
         _print_proof(proof)
     raise typer.Exit(Exit.DONE if proof.holds else Exit.FAILED)

@@ -13,10 +13,9 @@ from regua.cli.options import (
     ReasonOption,
     SuiteArgument,
     open_store,
-    parse_day,
 )
 from regua.common import clock
-from regua.common.errors import InputError
+from regua.common.clock import parse_day
 from regua.evaluation.request import RunRequest
 
 ModelsOption = Annotated[
@@ -71,6 +70,4 @@ def backfill(
     from regua.cli.running import carry_out
 
     request = RunRequest(parse_day(first), parse_day(last), candidates or [], backfill=True)
-    if request.first > request.last:
-        raise InputError(f"--from {request.first} is after --to {request.last}.")
     raise typer.Exit(carry_out(*open_store(context, project), suite, request, dry_run, as_json))

@@ -12,9 +12,9 @@ from regua.cli.findings import (
     print_problems,
     print_reliability,
 )
-from regua.cli.naming import rate_text, slice_names, split_name
+from regua.cli.naming import slice_names, split_name
 from regua.cli.output import print_table, say
-from regua.common.wording import count, dollars, percent, span
+from regua.common.wording import count, dollars, percent, rate_text, span
 from regua.evaluation.request import RunRequest
 from regua.store.store import Store
 from regua.suite.model import Suite

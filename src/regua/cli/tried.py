@@ -4,10 +4,18 @@ from typing import Any
 
 from regua.app.tries import Tried
 from regua.cli.changes import print_diff, with_its_model
-from regua.cli.naming import rate_text
 from regua.cli.output import say
 from regua.common.values import to_json
-from regua.common.wording import amount, count, dollars, points, points_span, shorten, span
+from regua.common.wording import (
+    amount,
+    count,
+    dollars,
+    points,
+    points_span,
+    rate_text,
+    shorten,
+    span,
+)
 from regua.evaluation.request import TryRequest
 
 Trial = dict[str, Any]

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from regua.cli.options import ProjectOption, SuiteArgument, open_project, open_suite, parse_day
+from regua.cli.options import ProjectOption, SuiteArgument, open_project, open_suite
 from regua.cli.output import say, warn
+from regua.common.clock import parse_day
 from regua.common.errors import InputError
 
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 
+from regua.common.errors import InputError
+
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
@@ -22,3 +24,12 @@ def midnight(day: date) -> datetime:
 def days_between(first: date, last: date) -> list[date]:
     """Both ends included."""
     return [first + timedelta(days=n) for n in range((last - first).days + 1)]
+
+
+def parse_day(day: date | str) -> date:
+    if isinstance(day, date):
+        return date(day.year, day.month, day.day)
+    try:
+        return today() if day == "today" else date.fromisoformat(day)
+    except ValueError:
+        raise InputError(f'"{day}" is not a day. Write 2026-09-01, or today.') from None

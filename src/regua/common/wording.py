@@ -1,5 +1,8 @@
 """How numbers are written for people."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 def percent(rate: float, digits: int = 1) -> str:
     """Rounding never turns some failures into 100%, or some passes into 0%."""
@@ -46,3 +49,9 @@ def amount(number: float) -> str:
 def shorten(text: str | None, limit: int) -> str:
     line = " ".join((text or "").split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def rate_text(row: Mapping[str, Any], digits: int = 1) -> str:
+    """A range, if unresolved trials leave it open."""
+    low, high = row["pass_rate"], row["pass_rate_max"]
+    return percent(low, digits) if low == high else span(low, high, digits)

@@ -12,8 +12,9 @@ from regua.kinds.environments.users import SimulatedUser
 from regua.suite.model import Suite
 
 
-def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
-    """Raises InputError, or returns what is only worth a warning."""
+def preflight(suite: Suite, candidates: Iterable[str], *, is_kept: bool = True) -> list[str]:
+    """Raises InputError, or returns what is only worth a warning. Versions matter only if the run
+    `is_kept`."""
     names = list(candidates)
     notes = [
         f"{suite.name} leaves out its check {name} until {v} is set."
@@ -33,7 +34,7 @@ def preflight(suite: Suite, candidates: Iterable[str]) -> list[str]:
                     for source in (suite.sources if candidate.sees_metadata else ())
                     for column in source.metadata_with_the_label
                 ]
-        if not candidate.is_versioned:
+        if is_kept and not candidate.is_versioned:
             notes.append(
                 f"{name} has no version, so every run asks it again and it cannot pass a gate. "
                 "Add version: [its files], or text such as ${GIT_SHA}."

@@ -32,6 +32,10 @@ class RunRequest:
     began: datetime = field(default_factory=lambda: clock.now())
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    def __post_init__(self) -> None:
+        if self.first > self.last:
+            raise InputError(f"--from {self.first} is after --to {self.last}.")
+
     @property
     def split(self) -> str:
         return "heldout" if self.heldout else "dev"

@@ -25,6 +25,14 @@ def parse_suite(text: str, folder: Path, name: str) -> Suite:
 
 
 def _explain(problem: ErrorDetails, document: Document) -> str:
+    path, message = explained(problem)
+    line, steps = document.locate(path)
+    where = "" if message.startswith("unknown key") or not steps else f"{'.'.join(steps)}: "
+    return f"{document.name}:{line}: {where}{message}"
+
+
+def explained(problem: ErrorDetails) -> tuple[list[str | int], str]:
+    """Where it is, with pydantic's own steps still among the keys, and a sentence."""
     context, path = problem.get("ctx", {}), list(problem["loc"])
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     match problem["type"]:
@@ -40,7 +48,4 @@ def _explain(problem: ErrorDetails, document: Document) -> str:
             path.append("type")
         case "model_type" | "dict_type" | "model_attributes_type":
             message = "it should be a mapping of keys to values"
-    line, steps = document.locate(path)
-    where = "" if message.startswith("unknown key") or not steps else f"{'.'.join(steps)}: "
-    stop = "" if message.endswith((".", "?")) else "."
-    return f"{document.name}:{line}: {where}{message}{stop}"
+    return path, message if message.endswith((".", "?")) else f"{message}."

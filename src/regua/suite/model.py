@@ -180,6 +180,12 @@ class Suite(Settings):
     def reference_template(self) -> Template:
         return Template(self.reference, TRIAL_NAMES)
 
+    def moved_to(self, folder: Path) -> Self:
+        """A copy with that folder's name and sources. Its other paths stay as they were read."""
+        moved = self.changed()
+        moved.__pydantic_private__ = {"_folder": folder, "_disabled": self._disabled}
+        return moved
+
     def redacted(self, value: Any) -> Any:
         return self.redact.apply(value) if self.redact else value
 

@@ -20,17 +20,19 @@ class ProjectFolder:
     """Finds a project's suites, and the place of its store."""
 
     root: Path
+    store: str | None = None
+    """In place of REGUA_STORE."""
 
     @classmethod
-    def at(cls, folder: str | Path) -> Self:
+    def at(cls, folder: str | Path, store: str | Path | None = None) -> Self:
         if not (root := Path(folder).expanduser().resolve()).is_dir():
             raise InputError(f"There is no folder {root}.")
-        return cls(root)
+        return cls(root, str(store) if store else None)
 
     @property
     def store_location(self) -> str:
         """REGUA_STORE, where a relative path starts at the project; else its warehouse folder."""
-        location = os.environ.get("REGUA_STORE") or "warehouse"
+        location = self.store or os.environ.get("REGUA_STORE") or "warehouse"
         return location if "://" in location else str(self.root / Path(location).expanduser())
 
     def suite_names(self) -> list[str]:

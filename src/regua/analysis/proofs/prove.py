@@ -63,6 +63,10 @@ class Proof:
         idlers_fail = not any(row["passed_without_acting"] for row in self.trivial)
         return idlers_fail and all(check.holds for check in self.checks)
 
+    def summary(self) -> dict[str, Any]:
+        checks = [asdict(check) | {"holds": check.holds} for check in self.checks]
+        return asdict(self) | {"holds": self.holds, "checks": checks}
+
 
 def prove(store: Store, suite: Suite, progress: Progress) -> Proof:
     """On the dev split of the latest version. What failed is recorded, for the gate."""

@@ -61,8 +61,7 @@ def answer(name: str, number: int, case: dict[str, Any], *more: Any) -> Any:
 
     def parts(result: Any) -> Any:
         child.require_no_refusal()
-        has_parts = isinstance(result, dict) and "output" in result
-        return plain(result if has_parts else {"output": result})
+        return parts_of(result)
 
     async def later(result: Awaitable[Any]) -> Any:
         import asyncio
@@ -77,6 +76,11 @@ def answer(name: str, number: int, case: dict[str, Any], *more: Any) -> Any:
     return later(result) if isinstance(result, Awaitable) else parts(result)
 
 
+def parts_of(result: Any) -> Any:
+    has_parts = isinstance(result, dict) and "output" in result
+    return plain(result if has_parts else {"output": result})
+
+
 def cancel(number: int) -> bool:
     """Whether that call could be asked to stop. Only a coroutine can."""
     if task := _tasks.get(number):
@@ -85,9 +89,13 @@ def cancel(number: int) -> bool:
 
 
 def grade(name: str, trial: dict[str, Any]) -> tuple[Any, str | None]:
-    """Gives a check's score, or the text of what it returned instead; and its reason."""
     result = _completed(child.function(name)(record("Trial", trial)))
     child.require_no_refusal()
+    return score_of(result)
+
+
+def score_of(result: Any) -> tuple[Any, str | None]:
+    """Gives a check's score, or the text of what it returned instead; and its reason."""
     result, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
     score = result.item() if hasattr(result, "item") else result  # A NumPy scalar.
     is_score = isinstance(score, int | float) and 0 <= score <= 1

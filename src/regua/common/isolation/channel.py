@@ -160,11 +160,11 @@ def _sendable(error: BaseException) -> BaseException:
     if type(error).__module__.startswith("regua."):
         return error
     described = CodeError(describe(error))
-    described.was_turned_away = _was_turned_away(error)
+    described.was_turned_away = was_turned_away(error)
     return described
 
 
-def _was_turned_away(error: BaseException | None) -> bool:
+def was_turned_away(error: BaseException | None) -> bool:
     """HTTP clients and providers' SDKs keep the status on the exception, or on its response."""
     for _ in range(10):
         if error is None:

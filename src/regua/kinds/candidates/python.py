@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field, PrivateAttr
 
 from regua.calls.base import Answer, CallError, RefusedError, Send
-from regua.common.errors import InputError, describe, suggest
+from regua.common.errors import InputError, describe
 from regua.common.isolation import calls
 from regua.common.isolation.channel import CodeError
 from regua.common.isolation.parent import Host, Process, offering
@@ -19,7 +19,7 @@ from regua.common.values import digest
 from regua.kinds.candidates.base import Case, Turn
 from regua.kinds.candidates.description import Description
 from regua.kinds.candidates.opaque import OpaqueCandidate
-from regua.kinds.candidates.reply import PARTS, to_answer
+from regua.kinds.candidates.reply import require_known_parts, to_answer
 
 _CANCEL_SECONDS = 1
 
@@ -94,10 +94,7 @@ class PythonCandidate(OpaqueCandidate):
             except asyncio.CancelledError:
                 await _stop(process, number, future)
                 raise
-        for key in parts:
-            if key not in PARTS:
-                problem = f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}'
-                raise CallError(problem, may_be_billed=True)
+        require_known_parts(parts)
         # In an environment, an agent may act and say nothing.
         return {"output": ""} if tools and parts == {"output": None} else parts
 

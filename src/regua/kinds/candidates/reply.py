@@ -5,9 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from regua.calls.base import Answer, CallError, Price
+from regua.common.errors import suggest
 from regua.common.values import as_text
 
 PARTS = ("output", "context", "transcript", "outcome", "usage")
+
+
+def require_known_parts(parts: Mapping[str, Any]) -> None:
+    for key in parts:
+        if key not in PARTS:
+            problem = f'it returned the unknown key "{key}". {suggest(str(key), PARTS)}'
+            raise CallError(problem, may_be_billed=True)
 
 
 def to_answer(parts: Mapping[str, Any], price: Price | None, lack: str = "") -> Answer:

@@ -1,11 +1,15 @@
 """Checks that the suite writes itself: an expression, or a Python function."""
 
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import fields
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
+from regua.common import loops
 from regua.common.errors import InputError
 from regua.common.isolation import calls
 from regua.common.isolation.channel import CodeError
@@ -63,14 +67,17 @@ class Python(Check):
         if trial.expected is None and "expected" in self.reads and not self.when:
             raise MissingDataError("this case has no expected")
         given = {field.name: getattr(trial, field.name) for field in fields(trial)}
-        try:
-            score, reason = self._host.call(calls.grade, self.function.name, given)
-        except (CodeError, InputError) as error:
-            raise CheckError(str(error)) from None
+        score, reason = self._score(given)
         if isinstance(score, str):
             raise CheckError(f"it returned {score}, not True, False or a number from 0 to 1")
         reason = f"it returned {score}" if reason is None else reason
         return Finding(score >= self.threshold, reason, float(score))
+
+    def _score(self, trial: dict[str, Any]) -> Any:
+        try:
+            return self._host.call(calls.grade, self.function.name, trial)
+        except (CodeError, InputError) as error:
+            raise CheckError(str(error)) from None
 
     @cached_property
     def _host(self) -> Host:
@@ -79,3 +86,24 @@ class Python(Check):
     @cached_property
     def _reads(self) -> frozenset[str]:
         return frozenset(name for name in TRIAL_NAMES if self.function.reads(name))
+
+
+class CallableCheck(Python):
+    """A function that is given to `regua.evaluate`. It runs in this process."""
+
+    function: Callable[..., Any] = Field(exclude=True)  # type: ignore[assignment]
+
+    @property
+    def reads(self) -> frozenset[str]:
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        return TRIAL_NAMES.intersection(code.co_names if code else ())
+
+    def code(self) -> Any:
+        return id(self.function)
+
+    def prepare(self) -> None:
+        pass
+
+    def _score(self, trial: dict[str, Any]) -> Any:
+        result = self.function(calls.record("Trial", deepcopy(trial)))
+        return calls.score_of(loops.run(result) if inspect.iscoroutine(result) else result)

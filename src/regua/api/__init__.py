@@ -1,0 +1,1 @@
+"""The Python API. Its functions import what they need, since every command loads this too."""
