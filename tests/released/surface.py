@@ -18,14 +18,26 @@ def surface():
     """By command, block, view or function: its flags, keys, columns or arguments."""
     schema = json.loads((REPOSITORY / "datasets" / "suite.schema.json").read_text())
     blocks = {"Suite": schema} | schema["$defs"]
-    methods = {n: m for n, m in vars(regua.Project).items() if n == "__init__" or n[0] != "_"}
+    project = regua.Project(REPOSITORY)
+    groups = {f"Project.{name}": type(own) for name, own in vars(project).items() if name[0] != "_"}
+    methods = {"evaluate": regua.evaluate} | {
+        f"{owner}.{name}": method
+        for owner, kind in ({"Project": regua.Project} | groups).items()
+        for name, method in vars(kind).items()
+        if name == "__init__" or name[0] != "_"
+    }
+    results = [getattr(regua, name) for name in regua.__all__ if name.endswith("Report")]
     return (
         dict(_commands("regua", typer.main.get_command(app)))
         | {f"block {name}": _keys(block) for name, block in blocks.items()}
         | {f"view {view.name}": {column.name for column in view.table.shown} for view in VIEWS}
         | {"import regua": set(regua.__all__)}
         | {
-            f"Project.{name}": set(inspect.signature(getattr(method, "fget", method)).parameters)
+            kind.__name__: {n for n in (*vars(kind), *kind.__annotations__) if n[0] != "_"}
+            for kind in results
+        }
+        | {
+            name: set(inspect.signature(getattr(method, "fget", method)).parameters)
             for name, method in methods.items()
         }
     )

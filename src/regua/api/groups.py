@@ -125,6 +125,12 @@ class Experiments(Commands):
         with self._suite(suite) as opened:
             return Summary(measure(*opened, name, reason, self._progress()))
 
+    def keep(self, suite: str, name: str, *, reason: str) -> Summary:
+        return self._close(suite, name, True, reason)
+
+    def kill(self, suite: str, name: str, *, reason: str) -> Summary:
+        return self._close(suite, name, False, reason)
+
     def live(self, suite: str, name: str, file: str | Path) -> Summary:
         from regua.app.experiments import attach_live_result
 
@@ -142,6 +148,12 @@ class Experiments(Commands):
 
         with self._store() as store:
             return frame(entries(store, suite and self._folder.suite(suite).name))
+
+    def _close(self, suite: str, name: str, keep: bool, reason: str) -> Summary:
+        from regua.app.experiments import close
+
+        with self._suite(suite) as (store, _):
+            return Summary(close(store, suite, name, keep=keep, reason=reason))
 
 
 class Reviews(Commands):
