@@ -36,7 +36,10 @@ def connect(path: str = ":memory:", **settings: Any) -> duckdb.DuckDBPyConnectio
     """DuckDB, kept from downloading extensions and from reading Python variables as tables."""
     offline = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     database = duckdb.connect(path, config=offline | settings)
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    # In a notebook without ipywidgets there is no bar, and DuckDB refuses to hear of it.
+    with suppress(duckdb.InvalidInputException):
+        database.execute("SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'")
     return database
 
 
