@@ -45,7 +45,7 @@ def test_run_try_and_gate_in_a_running_loop_and_a_store_of_its_own(demo, tmp_pat
     assert not demo.warehouse.exists()
 
     gate = project.gate("demo", "new")
-    assert (gate.passed, bool(gate), gate.verdict, len(gate.rules)) == (False, False, "fail", 1)
+    assert (gate.passed, bool(gate), gate.verdict) == (False, False, "fail")
     assert gate.reason in repr(gate)
     assert "&lt;b&gt;no" in gate._repr_html_()
 

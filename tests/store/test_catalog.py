@@ -132,3 +132,18 @@ def test_the_names_of_a_held_out_cases_own_checks_stay_in_its_folder(lab):
     lab.regua("run", "--heldout", "--reason", "release 3")
     assert "zebulon" in lab.stored_text()
     assert "zebulon" not in lab.stored_text(heldout=False)
+
+
+def test_a_catalog_that_is_mended_view_by_view_stays_small_and_keeps_nothing_foreign(lab):
+    catalog, sizes = lab.warehouse / "evals.duckdb", []
+    for n in range(1, 6):
+        lab.configure(numbered(n)).build()
+        refresh_catalogs(lab.store)
+        sizes.append(catalog.stat().st_size)
+        catalog.chmod(0o644)
+        with duckdb.connect(catalog, read_only=n != 4) as database:
+            counts = "SELECT (SELECT count(*) FROM latest_cases), (SELECT count(*) FROM results)"
+            assert database.sql(counts).fetchall() == [(n, 0)]
+            if n == 4:
+                database.execute("CREATE OR REPLACE VIEW results AS SELECT 1")
+    assert max(sizes) < 3 * sizes[0]

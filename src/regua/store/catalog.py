@@ -107,7 +107,14 @@ def _refresh(drafts: _Drafts, visible: Visible, *, heldout: bool) -> None:
     storage.delete([f"{path}.wal"])
     try:
         storage.replace(path, lambda draft: drafts.write(draft, views))
-    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        cause = str(error).partition("\n")[0].rsplit(": ", 1)[-1]
+    except PermissionError:
+        raise
+    except (
+        OSError,
+        duckdb.IOException,
+        duckdb.TransactionException,
+        duckdb.FatalException,
+    ) as error:
+        cause = getattr(error, "strerror", "") or str(error).partition("\n")[0].rsplit(": ", 1)[-1]
         raise OSError(f"{storage.address(path)} could not be written: {cause}") from None
     storage.replace(stamp, lambda draft: draft.write_bytes(drafts.stamp(views)))
