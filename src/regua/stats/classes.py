@@ -1,0 +1,67 @@
+"""Macro-F1 and its interval. It is a function of the whole run, so the whole run is resampled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regua.stats.means import Estimate, Families, Floats, weighted_size
+from regua.stats.rates import wilson, z_value
+
+NO_CLASS = -1
+_DRAWS, _SEED = 400, 0
+_PRIOR = 0.5
+"""Each class gets so many imaginary right and wrong answers. Else a small one would never vary."""
+
+
+@dataclass(frozen=True)
+class Classified:
+    """For each answer: the numbers of its label, of the class that it named, and of its family."""
+
+    label: NDArray[np.intp]
+    answer: NDArray[np.intp]
+    family: Families
+
+    def macro_f1(self, weights: Floats, priors: Floats | None = None) -> float:
+        """Over the classes among the labels. `weights` are by family."""
+        n, each = self.label.max() + 1, weights[self.family]
+        is_right, is_class = self.label == self.answer, self.answer != NO_CLASS
+        labelled = np.bincount(self.label, each, n)
+        right = 2 * np.bincount(self.label, each * is_right, n)
+        total = labelled + np.bincount(self.answer[is_class], each[is_class], n)[:n]
+        if priors is not None:
+            right, total = right + 2 * priors[0], total + 2 * priors.sum(axis=0)
+        return float((right[labelled > 0] / total[labelled > 0]).mean())
+
+    @property
+    def size(self) -> float:
+        return weighted_size(np.ones(len(self.family)), self.family)
+
+
+def macro_f1(run: Classified) -> Estimate:
+    value = run.macro_f1(np.ones(run.family.max() + 1))
+    reach, plain = z_value() * float(np.std([*_draws(run)], ddof=1)), wilson(value, run.size)
+    return Estimate(
+        value, max(min(value - reach, plain.low), 0.0), min(max(value + reach, plain.high), 1.0)
+    )
+
+
+def macro_f1_difference(base: Classified, other: Classified) -> Estimate:
+    """Both number their families alike."""
+    ones = np.ones(max(base.family.max(), other.family.max()) + 1)
+    diff, draws = other.macro_f1(ones) - base.macro_f1(ones), np.array([*_draws(base, other)])
+    spread = float(np.std(draws[:, 1] - draws[:, 0], ddof=1))
+    reach = max(z_value() * spread, wilson(0, other.size).high)
+    return Estimate(diff, max(diff - reach, -1.0), min(diff + reach, 1.0))
+
+
+def _draws(*runs: Classified) -> Iterator[list[float]]:
+    """The Bayesian bootstrap of families, in which no class ever drops out."""
+    chance, n_families = np.random.default_rng(_SEED), max(run.family.max() for run in runs) + 1
+    for _ in range(_DRAWS):
+        weights = chance.standard_exponential(n_families)
+        yield [
+            run.macro_f1(weights, chance.standard_gamma(_PRIOR, (2, run.label.max() + 1)))
+            for run in runs
+        ]
