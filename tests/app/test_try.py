@@ -209,6 +209,10 @@ def test_a_watch_tries_each_save_and_survives_broken_ones(demo):
             assert until_watching() == [(0, None, 0)]
             demo.write("../../word.txt", "yes")
             assert until_watching() == [(4, 4, 4)]
+            demo.configure(candidates={"a": candidate | {"version": ["app.py", "../../new.txt"]}})
+            assert "new.txt" in until_watching()
+            demo.write("../../new.txt", "at last")
+            assert until_watching() == [(4, 0, 4)]
             watch.send_signal(signal.SIGINT)
             assert watch.wait(30) == 0
         finally:

@@ -76,3 +76,26 @@ def test_the_messages_as_sent_are_redacted_and_purged_like_answers(lab, server):
     assert "help@" not in message["content"]
     lab.regua("dataset", "purge", "demo", "--case", case, "--reason", "asked")
     assert "Zebulon" not in lab.stored_text()
+
+
+def test_an_apps_prompt_files_are_recorded_without_their_secrets(lab, server):
+    lab.write("prompts.yaml", "system: Never ask for a password: it is private.\napi_key: hunter2")
+    lab.write("data.json", '"not a prompt"')
+    block = server.app(http=f"{server.url}/?code=hunter3", version=["prompts.yaml", "data.json"])
+    lab.configure(numbered(1), checks=EQUALS, candidates={"a": block}).evaluate()
+    [prompt] = lab.column("SELECT prompt FROM candidates")
+    assert prompt == "system: Never ask for a password: it is private.\napi_key: ***"
+    assert "hunter" not in lab.stored_text()
+
+
+def test_a_renamed_candidate_keeps_its_earlier_settings(lab):
+    for name, answer in (("a", "no"), ("a", "yes"), ("b", "yes")):
+        lab.configure(numbered(2), checks=EQUALS, candidates={name: {"echo": answer}}).evaluate()
+    assert lab.regua("compare", "demo", "b~1", "b", "--json").json["fixed"] == 2
+    assert lab.regua("try", "demo", "--json").json["results"][0]["fixed"] == 2
+
+
+def test_an_empty_prompt_file_is_refused(lab, server):
+    lab.write("prompt.txt", "\n")
+    lab.configure(numbered(1), candidates={"a": server.model(prompt_file="prompt.txt")})
+    assert "prompt.txt is empty" in lab.regua("try", "demo", expect=2).text

@@ -106,3 +106,17 @@ def test_a_workbook_with_unknown_names_and_alike_inputs(lab):
 def test_a_file_that_gives_no_suite_leaves_nothing(lab, name, content, problem):
     assert problem in start(lab, name, content, expect=2)[0]
     assert list(lab.root.iterdir()) == []
+
+
+def test_a_verdict_is_no_label_and_a_credential_is_no_metadata(lab):
+    header = ["prompt", "response", "label", "Authorization", "route"]
+    content = csv(header, lambda n: [sentence(n), sentence(-n), n % 2, n % 3, f"sk-{n % 2:012}"])
+    said, source = start(lab, "log.csv", content)
+    assert source["fields"] == {"input": "prompt", "output": "response", "rating": "label"}
+    assert "metadata" not in source
+    assert "looks like a verdict" in said
+
+
+def test_labels_on_bad_answers_alone_are_warned_of(lab):
+    content = csv(["input", "output", "correction"], lambda n: [sentence(n), "a", "b" * (n % 2)])
+    assert "far too low" in start(lab, "log.csv", content)[0]

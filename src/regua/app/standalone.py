@@ -134,8 +134,8 @@ def _build(store: Store, suite: Suite, places: list[int], progress: Progress) ->
         raise InputError("No case is left: rows with the same input disagree on expected.")
     if repeats := len(places) - len(dataset.cases) - tied:
         progress.note(
-            f"{count(repeats, 'row')} repeat the input and context of another, and each case "
-            "counts once. To ask a case several times, set trials."
+            f"It merges {count(repeats, 'row')} into another with the same input and context, "
+            "so each case counts once. To ask a case several times, set trials."
         )
     return dataset.version
 

@@ -78,15 +78,15 @@ class Trying:
             raise InputError(f"{suite.name} has no candidates. Add one, or name one with --model.")
         if not (days := days_versions(store, suite.name)):
             raise InputError(
-                f"{suite.name} has no dataset yet, and a try builds none. Build one with "
-                f"regua run {suite.name}, or without calling a candidate: regua prove {suite.name}"
+                f"{suite.name} has no dataset yet, and a try builds none. Build one with: "
+                f"regua run {suite.name}"
             )
         for note in preflight(suite, names):
             self._progress.note(note)
         cases = StoredCases(store, suite, version := days[max(days)], "dev")
         if request.failed:
             for name in set(names) - self._failed.keys():
-                self._failed[name] = last_failed(store, suite.name, name)
+                self._failed[name] = last_failed(store, suite, name)
             subsets = {name: choose(cases, request, self._failed[name]) for name in names}
         else:
             subsets = dict.fromkeys(names, subset := choose(cases, request, None))
@@ -145,8 +145,9 @@ def _cautions(request: TryRequest, row: dict[str, Any], found: Difference | None
         return
     if request.failed:
         yield (
-            "--failed can only look good: it holds no case that passed before, so nothing could "
-            "break, and some cases pass by chance. Try without it before you keep the change."
+            "--failed can only look good: it leaves out the cases that passed last time, which "
+            "the change may break, and some cases pass by chance. Its counts are of the failed "
+            "cases alone, so try without it before you keep the change."
         )
     elif found and found.ci_low <= 0 <= found.ci_high:
         yield f"{_are(found.n)} too few to tell whether this is better or worse."

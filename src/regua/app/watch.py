@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,25 +36,27 @@ class Watcher:
     def __init__(self, store: Store, folder: Path) -> None:
         self._store, self._folder = store, folder.resolve()
         self._named = {self._folder / SUITE_FILE}
-        self._seen = self._stamps()
+        self._seen, self._is_whole = self._stamps(), False
 
     def follow(self, suite: Suite) -> None:
         """Call it with each suite that loads, before it is tried."""
-        # One that is broken for now is still watched, so that mending it is noticed.
-        with suppress(InputError, OSError):
-            self._named |= {path.resolve() for path in _named_files(suite)}
+        self._is_whole = self._loads(lambda: suite)
         self._seen = self._stamps() | self._seen
 
     def is_named(self, path: Path) -> bool:
         return path in self._named
 
-    def wait(self) -> list[Path]:
+    def wait(self, load: Callable[[], Suite]) -> list[Path]:
         """The files that were saved. What changed during the try counts only if the suite names
-        it: a candidate that writes a log would otherwise be tried for ever."""
+        it: a candidate that writes a log would otherwise be tried for ever.
+
+        A suite that does not load may name a file that is not there yet, so it is loaded again.
+        """
         now, began = self._stamps(), time.monotonic()
         before = {path: stamp for path, stamp in now.items() if path not in self._named}
         before |= {path: stamp for path, stamp in self._seen.items() if path in self._named}
-        pause, last = _POLL_SECONDS, before
+        pause, last, is_broken = _POLL_SECONDS, before, not self._is_whole
+        self._is_whole = False
         while now == before or now != last:  # An editor may save in several steps.
             time.sleep(pause)
             if (
@@ -63,6 +65,7 @@ class Watcher:
             ):
                 show_commits(self._store)
             started = time.process_time()
+            is_broken = is_broken and not self._loads(load)
             last, now = now, self._stamps()
             pause = max(_POLL_SECONDS, (time.process_time() - started) / _MOST_OF_THE_TIME)
         self._seen = now
@@ -70,6 +73,12 @@ class Watcher:
         if saved != [self._folder / SUITE_FILE]:
             retire_processes()
         return saved
+
+    def _loads(self, load: Callable[[], Suite]) -> bool:
+        with suppress(InputError, OSError):
+            self._named |= {path.resolve() for path in _named_files(load())}
+            return True
+        return False
 
     def _stamps(self) -> Stamps:
         stamps = {}

@@ -54,8 +54,12 @@ def _group(trial: Trial) -> str | None:
 
 
 def _print_groups(trials: list[Trial]) -> None:
+    listed: set[str] = set()
     for group, most in _SHOWN.items():
-        cases = {t["case_id"]: t for t in reversed(trials) if _group(t) == group}
+        cases = {
+            t["case_id"]: t for t in trials if _group(t) == group and t["case_id"] not in listed
+        }
+        listed |= cases.keys()
         if cases:
             say(f"\n{group}", _STYLES.get(group, "bold"))
         for case in sorted(cases)[:most]:

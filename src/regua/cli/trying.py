@@ -79,7 +79,7 @@ def _watch(
         sys.stdout.flush()
         try:
             warn(f"\nWatching {name} for a saved file. Ctrl-C stops.", "dim")
-            saved = watcher.wait()
+            saved = watcher.wait(lambda: project.suite(name))
         except KeyboardInterrupt:
             raise typer.Exit from None
         names = [os.path.relpath(path, project.root) for path in saved]

@@ -32,6 +32,10 @@ _TOKEN = re.compile(
 )
 _ONLY_REFERENCES = re.compile(rf"(?i:bearer |basic |token )?(?:{REFERENCE.pattern}:?)+")
 _QUERY_PAIR = re.compile(r"(?<=[?&])([^=&\s]+)=([^&\s]*)")
+_FUNCTION_KEY = re.compile(r"(?<=[?&]code=)(?!\$?\{)[^&\s]+")  # Azure Functions calls its key so.
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])([\w.-]{1,80})(["']? ?[:=] ?["']?(?:Bearer )?)[^\s"'{$]+(?=["']|[ \t]*$)""", re.M
+)
 
 
 def is_secret(name: str) -> bool:
@@ -89,7 +93,17 @@ def masked(settings: Any, is_hidden: bool = False, in_headers: bool = False) -> 
         return settings
     if is_hidden:
         return "***"
-    return _TOKEN.sub("***", public_url(settings)) if isinstance(settings, str) else settings
+    if not isinstance(settings, str):
+        return settings
+    return _TOKEN.sub("***", _FUNCTION_KEY.sub("***", public_url(settings)))
+
+
+def masked_text(text: str) -> str:
+    """A file's text without the values of lines such as `password=hunter2`, or URLs' logins."""
+    return _ASSIGNMENT.sub(
+        lambda line: f"{line[1]}{line[2]}***" if _SURELY_SECRET.search(line[1]) else line[0],
+        public_url(text),
+    )
 
 
 def _is_hidden(reference: re.Match[str], place: str) -> bool:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from numbers import Integral
 
 from regua.common import clock
 from regua.common.errors import InputError
@@ -62,8 +63,10 @@ class TryRequest:
     case: str | None = None
 
     def __post_init__(self) -> None:
-        if self.limit < 1:
-            raise InputError("--limit is a number of cases, so it is at least 1.")
+        if not isinstance(self.limit, Integral) or self.limit < 1:
+            raise InputError("--limit is a whole number of cases, and at least 1.")
+        if not all(isinstance(text, str | None) for text in (self.where, self.case)):
+            raise InputError("--where and --case are text, such as \"metadata.language == 'pt'\".")
         if self.case is not None and (self.failed or self.where is not None):
             raise InputError("--case names one case, so leave out --failed and --where.")
 

@@ -108,7 +108,10 @@ def gate_latest(
         run = find_run(store, suite, name, split)
     except IncompleteError as error:
         return undecided(suite, name, str(error))
-    return decide(store, suite, run, regrading=progress or Progress())
+    decision = decide(store, suite, run, regrading=progress or Progress())
+    if baseline and decision.comparison:
+        return replace(decision, comparison=replace(decision.comparison, asked_as=(baseline, name)))
+    return decision
 
 
 def undecided(suite: Suite, name: str, reason: str, run: RunResult | None = None) -> Decision:

@@ -48,7 +48,7 @@ def run_names(store: Store, suite: Suite) -> list[str]:
     edited = [
         f"{run.candidate}~{edits}"
         for run in filter(None, latest)
-        for edits in range(1, len(runs_by_settings(store, run)))[:_EDITS_OFFERED]
+        for edits in range(1, len(runs_by_settings(store, suite, run)))[:_EDITS_OFFERED]
     ]
     return edited + [f"{candidate}@{day}" for day, candidate in keys[::-1][:_RUNS_OFFERED]]
 

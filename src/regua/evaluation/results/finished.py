@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regua.common.errors import IncompleteError, InputError, suggest
+from regua.evaluation.names import names_of
 from regua.evaluation.results.slices import BY_CASE, SLICED_BY, WHOLE, open_scores
 from regua.stats.rates import Interval
 from regua.store.current import current_results
@@ -108,7 +109,9 @@ def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunRe
     """`name` is a candidate (its latest run), CANDIDATE~1, CANDIDATE@DAY, CANDIDATE@VERSION or a
     run id."""
     if earlier := re.fullmatch(r"(.+)~([0-9]{1,4})", name):
-        return _before_edits(store, find_run(store, suite, earlier[1], split), int(earlier[2]))
+        return _before_edits(
+            store, suite, find_run(store, suite, earlier[1], split), int(earlier[2])
+        )
     every = store.select(RESULTS, suite.name)
     known = {*suite.candidates, *(file.keys["candidate"] for file in every.files)}
     if run := newest(every.where(lambda file: file.keys["run_id"] == name)):
@@ -133,11 +136,13 @@ def find_run(store: Store, suite: Suite, name: str, split: str = "dev") -> RunRe
     raise IncompleteError(f"{name} has no finished {split} run. {advice}")
 
 
-def runs_by_settings(store: Store, run: RunResult) -> list[str]:
+def runs_by_settings(store: Store, suite: Suite, run: RunResult) -> list[str]:
     """This run's id, and then that of the last full run under each of the candidate's earlier
     settings, latest first."""
     full: dict[str, Any] = {"off_schedule": False, "was_stopped": False}
-    files = store.select(RESULTS, run.suite, candidate=run.candidate, split=run.split, **full).files
+    names = names_of(store, suite, run.candidate, run.candidate_fingerprint)
+    every = store.select(RESULTS, run.suite, split=run.split, **full).files
+    files = [file for file in every if file.keys["candidate"] in names]
     last = {run.candidate_fingerprint: run.run_id}
     for file in sorted(files, key=lambda f: (f.keys["day"], f.keys["run_id"]), reverse=True):
         if (file.keys["day"], file.keys["run_id"]) < (run.day.isoformat(), run.run_id):
@@ -145,8 +150,8 @@ def runs_by_settings(store: Store, run: RunResult) -> list[str]:
     return list(last.values())
 
 
-def _before_edits(store: Store, run: RunResult, edits: int) -> RunResult:
-    if edits < len(ids := runs_by_settings(store, run)):
+def _before_edits(store: Store, suite: Suite, run: RunResult, edits: int) -> RunResult:
+    if edits < len(ids := runs_by_settings(store, suite, run)):
         return run_by_id(store, ids[edits])
     known = f"It goes back to ~{len(ids) - 1}" if ids[1:] else "Edit it and run it again"
     raise IncompleteError(

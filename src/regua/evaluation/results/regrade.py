@@ -30,7 +30,10 @@ def regraded(store: Store, suite: Suite, run: RunResult, progress: Progress | No
             return known
     record = store.select(RUNS, suite.name, run_id=original)
     if not _is_same_task(suite, run, record.files[0].keys.get("setting")):
-        raise IncompleteError(f"Run {original} had another environment, user or limits.")
+        raise IncompleteError(
+            f"Run {original} had another environment, user or limits, so it was another task. "
+            "Name a run that was made since."
+        )
     if progress is None:
         raise IncompleteError(f"Run {original} has not been graded by today's checks.")
     [answered] = read_runs(record)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from regua.common.errors import InputError
 from regua.common.progress import Progress
+from regua.evaluation.names import names_of
 from regua.evaluation.responses.reading import read_response
 from regua.evaluation.runs import TRY, Run
 from regua.evaluation.tries.trials import Row, TriedTrial, grade_responses, rows_by_id
@@ -40,23 +41,26 @@ class Outing:
         return store.select(TRIED if self.is_try else of_a_run, self.suite, run_id=self.run_id)
 
 
-def outings(store: Store, suite: str, candidate: str) -> list[Outing]:
+def outings(store: Store, suite: Suite, name: str) -> list[Outing]:
     """Latest first. A copy that was regraded for a comparison is not one, nor is a try that got no
     answer at all: the edit that mends it is compared with what worked before."""
-    runs = store.select(RESULTS, suite, candidate=candidate, split="dev").files
+    names = names_of(store, suite, name, suite.fingerprint_of(suite.candidate(name)))
+    runs = store.select(RESULTS, suite.name, split="dev").files
     found = [
         Outing(
-            *(suite, keys["run_id"], candidate),
+            *(suite.name, keys["run_id"], keys["candidate"]),
             *(keys["candidate_fingerprint"], keys["checks_fingerprint"]),
             is_full=keys.get("was_stopped") is False and not keys["off_schedule"],
         )
-        for file in (*runs, *store.select(TRIES, suite, candidate=candidate).files)
-        if "+" not in (keys := file.keys)["run_id"] and keys.get("has_answers", True)
+        for file in (*runs, *store.select(TRIES, suite.name).files)
+        if (keys := file.keys)["candidate"] in names
+        and "+" not in keys["run_id"]
+        and keys.get("has_answers", True)
     ]
     return sorted(found, key=lambda outing: outing.run_id.partition("_")[2], reverse=True)
 
 
-def last_failed(store: Store, suite: str, candidate: str) -> set[str]:
+def last_failed(store: Store, suite: Suite, candidate: str) -> set[str]:
     """The cases that failed a trial when they last had a verdict."""
     if not (earlier := outings(store, suite, candidate)):
         raise InputError(
@@ -78,7 +82,7 @@ def under_previous_settings(
 ) -> tuple[Outing | None, list[TriedTrial]]:
     """The last outing with another fingerprint, and that fingerprint's latest answers to those of
     these cases that are unchanged since. Their verdicts are those of today's checks."""
-    every = outings(store, suite.name, run.candidate)
+    every = outings(store, suite, run.candidate)
     last = next((o for o in every if o.candidate_fingerprint != run.candidate_fingerprint), None)
     if last is None:
         return None, []

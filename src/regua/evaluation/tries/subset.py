@@ -61,7 +61,8 @@ def _matching(cases: StoredCases, where: str, notes: list[str]) -> Iterator[str]
     try:
         expression = Expression(where, _WHERE_NAMES)
     except ValueError as error:
-        raise InputError(f"--where: {error}") from None
+        problem = "it is not a whole expression" if "malformed" in str(error) else error
+        raise InputError(f"--where: {problem}. Write one such as \"'refund' in input\".") from None
     lacking: list[str] = []
     for row in cases.rows(
         "input", "context", "metadata", "expected", "expected_is_json", *_OF_THE_ROW

@@ -88,6 +88,8 @@ class Dataset:
         causes += [f"{self.n_retired:,} are retired"] * bool(self.n_retired)
         causes += [f"{self.n_over_limits:,} are past max_age"] * bool(self.n_over_limits)
         advice = " Map the missing field in the source, or set require: []." if reasons else ""
+        if "it has no starting state" in reasons:
+            advice = " Map the field that environment.state names, which is context by default."
         cause = "; ".join(causes) or "no feedback is that old"
         return IncompleteError(f"{suite} has no cases on {self.day}: {cause}.{advice}")
 

@@ -65,6 +65,8 @@ class ModelCandidate(LanguageModel, LiveCandidate):
     @cached_property
     def _source(self) -> list[dict[str, Any]]:
         prompt = read_text(self.prompt_file).removesuffix("\n") if self.prompt_file else self.prompt
+        if self.prompt_file and not prompt:
+            raise ValueError(f"{self.prompt_file.name} is empty")
         return self.messages or [{"role": "user", "content": prompt or _WHOLE_INPUT}]
 
     @cached_property

@@ -84,13 +84,14 @@ class OpaqueCandidate(LiveCandidate):
         named = [self.version] if isinstance(self.version, str) else self.version or []
         for file in (file for files in self._listed() for file in files):
             if (
-                file.suffix.lower() in _PROMPT_SUFFIXES
+                _may_be_a_prompt(file)
                 and any(file == self._folder / name for name in named)
                 and not (secrets.is_secret(file.stem) or file.stem.startswith("requirements"))
                 and file.stat().st_size <= _MOST_PROMPT_BYTES
             ):
                 with suppress(InputError):  # It is not text.
-                    prompts[name_in(self._folder, file)] = read_text(file).removesuffix("\n")
+                    text = secrets.masked_text(read_text(file))
+                    prompts[name_in(self._folder, file)] = text.removesuffix("\n")
         return prompts
 
     def watching(self, send: Send, *, is_code_loaded: bool = False) -> Send:
@@ -165,3 +166,12 @@ def _stamp(file: Path) -> tuple[int, int] | None:
         return (status := file.stat()).st_mtime_ns, status.st_size
     except FileNotFoundError:
         return None
+
+
+def _may_be_a_prompt(file: Path) -> bool:
+    """Other YAML and JSON is as likely to hold settings or data."""
+    is_named = "prompt" in f"{file.parent.name}/{file.stem}".lower()
+    suffix = file.suffix.lower()
+    return suffix in _PROMPT_SUFFIXES or (
+        is_named and suffix in (".yaml", ".yml", ".json", ".toml")
+    )

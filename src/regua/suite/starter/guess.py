@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, date, timedelta
 
-from regua.common import clock
+from regua.common import clock, secrets
 from regua.common.errors import InputError
 from regua.common.values import as_text, is_chat, read_structure
 from regua.common.wording import count, shorten
@@ -13,10 +13,11 @@ from regua.files.rows import BadValueError, fold
 from regua.files.times import AmbiguousDateError, date_orders, read_time
 from regua.kinds.sources.base import Fields
 from regua.kinds.sources.ratings import Scale, read_rating
-from regua.suite.starter.names import CLASSES, EITHER, NAMES, PERSONAL, plain
+from regua.suite.starter.names import CLASSES, EITHER, NAMES, PERSONAL, VERDICTS, plain
 from regua.suite.starter.sample import Sample
 
 _MOST_SLICES, _MOST_METADATA, _SHORT = 20, 5, 60
+_FEW = 5
 _OLDEST = timedelta(days=365)
 
 
@@ -57,6 +58,7 @@ class _Guesser:
             self._take_the_longest(name)
         if "expected" not in fields and self._take("expected", self._named(CLASSES)):
             self._note(f'"{fields["expected"]}" is taken for the label, since no other column is.')
+        self._question_the_label()
         self._leave_out_blanks()
         self.result.metadata = [c for c in self._free if self._is_a_slice(c)][:_MOST_METADATA]
         taken = [column for column in (*fields.values(), *self.result.metadata) if column]
@@ -80,12 +82,12 @@ class _Guesser:
         return [as_text(value).strip() for value in self._sample.filled(column)]
 
     def _holds_input(self, column: str) -> bool:
-        """Not a mapping that holds it, and not a prompt that every row has."""
+        """Not a mapping that holds it, and not one of a few prompts or classes."""
         values = self._sample.filled(column)
         is_inside = any(
             plain(c) in NAMES["input"] for c in self._free if c.startswith(f"{column}.")
         )
-        return not is_inside and (len(values) == 1 or len(set(map(as_text, values))) > 1)
+        return not is_inside and len(set(map(as_text, values))) > min(len(values) // 2, _FEW)
 
     def _is_short(self, column: str) -> bool:
         return max(map(len, self._texts(column))) <= 200
@@ -155,9 +157,33 @@ class _Guesser:
                 "Rename that one to input."
             )
         self._take("input", [column])
+        if len(column.split()) > _FEW or len(column) > _SHORT // 2:
+            self._note("If the file has no header, its first row was taken for one. Add a header.")
         self._note(
             f'No column is named like an input. "{column}" has the most text, so it is used.'
         )
+
+    def _question_the_label(self) -> None:
+        """A column called label is often a verdict on the answer, and not the right answer."""
+        fields, columns = self.result.fields, self._sample.columns
+        if not ((label := fields.get("expected")) and (output := fields.get("output"))):
+            return
+        labels = {text.casefold() for text in self._texts(label)}
+        if labels.isdisjoint(text.casefold() for text in self._texts(output)):
+            if labels <= VERDICTS and len(set(self._texts(output))) > _FEW:
+                del fields["expected"]
+                self._note(
+                    f'"{label}" looks like a verdict on the answers, so it is not the label.'
+                )
+                if "rating" not in fields:
+                    self._take("rating", [label], self._holds_ratings)
+                return
+            self._note(f'No answer equals a value of "{label}", so the check will fail them all.')
+        if blank := columns[label].count(None):
+            self._note(
+                f'"{label}" is empty in {count(blank, "row")}, and those are not scored. If only '
+                "bad answers were corrected, the pass rate will be far too low."
+            )
 
     def _leave_out_blanks(self) -> None:
         for own in ("input", "output"):
@@ -177,11 +203,15 @@ class _Guesser:
         is_scalar = not any(isinstance(v, dict | list) for v in self._sample.filled(column))
         if not is_scalar or max(map(len, texts)) > _SHORT or PERSONAL.search(plain(column)):
             return False
+        if secrets.is_secret(column) or any(secrets.masked(text) != text for text in set(texts)):
+            return False
         if label := self.result.fields.get("expected"):
             both = zip(self._sample.columns[column], self._sample.columns[label], strict=True)
             pairs = {(as_text(own), as_text(its)) for own, its in both if None not in (own, its)}
-            is_varied = len({its for _, its in pairs}) > 1
-            return not is_varied or len(pairs) > len({own for own, _ in pairs})
+            labels = {its for _, its in pairs}
+            if len(labels) > 1 and set(texts) <= labels:  # Another system's prediction.
+                return False
+            return len(labels) < 2 or len(pairs) > len({own for own, _ in pairs})
         return True
 
 
