@@ -1,13 +1,24 @@
 """Compares runs with a baseline's, and says in a sentence what that shows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from regua.analysis.difference import Difference, Paired, difference, pair
+from regua.analysis.difference import (
+    NO_TRAFFIC,
+    Difference,
+    Paired,
+    TrafficDifference,
+    by_traffic,
+    difference,
+    pair,
+)
+from regua.analysis.metrics import MetricDifference, metric_differences
 from regua.common.errors import IncompleteError, InputError
 from regua.common.wording import amount, count, p_text, points, points_span
-from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, read_tallies
+from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, Tally, read_tallies
+from regua.evaluation.results.metadata import metadata_slices
+from regua.evaluation.results.slices import is_metadata
 from regua.stats.paired import holm
 from regua.stats.rates import ALPHA
 from regua.store.store import Store
@@ -31,6 +42,24 @@ class Comparison:
     alpha: float = ALPHA
     asked_as: tuple[str, str] | None = None
     """How a person named the two runs."""
+    traffic: TrafficDifference | None = None
+    slices_by_traffic: dict[Slice, TrafficDifference] = field(default_factory=dict)
+    """Of metadata, where each row counts under its own value."""
+    metrics: list[MetricDifference] = field(default_factory=list)
+
+    def stands_out(self, key: Slice) -> bool:
+        """Whether a metadata slice's difference is more than chance, among so many slices."""
+        part, n = self.slices[key], sum(is_metadata(dimension) for dimension, _ in self.slices)
+        return is_metadata(key[0]) and part.p_value * n < ALPHA and part.ci_low * part.ci_high > 0
+
+    @property
+    def metadata_slices(self) -> list[Slice]:
+        """Those that clearly differ first, and then by how near they come to that."""
+        keys = [key for key in self.slices if is_metadata(key[0])]
+        clear = {key for key in keys if self.stands_out(key)}
+        return sorted(
+            keys, key=lambda k: (k not in clear, self.slices[k].p_value, -self.slices[k].n, k)
+        )
 
     @property
     def verdict(self) -> str:
@@ -62,11 +91,15 @@ class Comparison:
         unresolved = f", with {count(whole.unresolved, 'trial')} unresolved" * bool(
             whole.unresolved
         )
+        traffic = ""
+        if self.traffic and self.run.has_repeats:
+            ends = points_span(self.traffic.ci_low, self.traffic.ci_high)
+            traffic = f" By traffic it is {points(self.traffic.diff)} points ({ends})."
         return (
             f"{name} {claim} {base}: {points(whole.diff)} points "
             f"({points_span(whole.ci_low, whole.ci_high)}, p {p_text(whole.p_value)}), fixing "
             f"{amount(whole.fixed)} and breaking {amount(whole.broken)} of "
-            f"{count(whole.n, 'case')}{unresolved}."
+            f"{count(whole.n, 'case')}{unresolved}.{traffic}"
         )
 
     def row(self) -> dict[str, Any]:
@@ -78,6 +111,7 @@ class Comparison:
             | {f"base_{name}": getattr(self.base, name) for name in ("run_id", *both)}
             | {"baseline": self.base.candidate, "left_out": self.left_out}
             | self.whole.summary()
+            | (self.traffic.summary() if self.traffic else NO_TRAFFIC)
             | {"n_compared": self.n_compared, "verdict": self.verdict}
             | {"conclusion": self.conclusion}
         )
@@ -88,20 +122,42 @@ def compare_runs(
     base: RunResult,
     runs: Sequence[RunResult],
     *,
-    sliced: bool = False,
+    in_full: bool = False,
     alpha: float = ALPHA,
 ) -> list[Comparison]:
-    """A held-out comparison is never sliced."""
-    sliced = sliced and base.split == "dev"
+    """`in_full` adds metrics and slices. A held-out comparison is never sliced."""
+    sliced = in_full and base.split == "dev"
     of_base = read_tallies(store, base, sliced=sliced)
     found = [
         compare(base, of_base, run, read_tallies(store, run, sliced=sliced), alpha / len(runs))
         for run in runs
     ]
+    if in_full:
+        found = [
+            replace(c, metrics=metric_differences(store, base, c.run, c.paired)) for c in found
+        ]
     return [
         replace(one, whole=replace(one.whole, p_value=p_value), n_compared=len(runs), alpha=alpha)
-        for one, p_value in zip(found, holm([one.whole.p_value for one in found]), strict=True)
+        for one, p_value in zip(
+            [_by_metadata(store, one) for one in found] if sliced else found,
+            holm([one.whole.p_value for one in found]),
+            strict=True,
+        )
     ]
+
+
+def _by_metadata(store: Store, one: Comparison) -> Comparison:
+    own, rows = metadata_slices(store, one.run)
+    slices = {
+        key: difference({case: one.paired[case] for case in cases if case in one.paired})
+        for key, cases in sorted(own.items())
+    }
+    weighed = {key: by_traffic(one.paired, rows=cases) for key, cases in sorted(rows.items())}
+    return replace(
+        one,
+        slices=one.slices | {key: part for key, part in slices.items() if part},
+        slices_by_traffic={key: part for key, part in weighed.items() if part},
+    )
 
 
 def compare(
@@ -122,12 +178,14 @@ def compare(
     shared = (key for key in of_run if key != ALL and key in of_base and run.split == "dev")
     slices = {key: difference(pair(of_base[key], of_run[key])) for key in shared}
     left_out = len(of_base[ALL].keys() | of_run[ALL].keys()) - len(paired)
-    return Comparison(base, run, whole, {k: d for k, d in slices.items() if d}, paired, left_out)
+    parts = {key: part for key, part in slices.items() if part}
+    return Comparison(base, run, whole, parts, paired, left_out, traffic=by_traffic(paired, alpha))
 
 
 def flipped_cases(store: Store, comparison: Comparison) -> list[dict[str, Any]]:
-    """The broken ones first, each with why the worse run failed. Held-out ones are not told."""
-    changes = {}
+    """The broken ones first, each with why the worse run failed and with its share of the traffic,
+    the largest first. Held-out ones are not told."""
+    changes, tallies = {}, {case: tally for case, (_, tally) in comparison.paired.items()}
     for case, (base, other) in comparison.paired.items():
         if other.at_most * base.n < base.passed * other.n:
             changes[case] = "broken"
@@ -136,8 +194,18 @@ def flipped_cases(store: Store, comparison: Comparison) -> list[dict[str, Any]]:
     return [
         row | {"change": change}
         for change, run in (("broken", comparison.run), ("fixed", comparison.base))
-        for row in failures(store, run, [case for case in changes if changes[case] == change])
+        for row in with_traffic(
+            failures(store, run, [case for case in changes if changes[case] == change]), tallies
+        )
     ]
+
+
+def with_traffic(rows: list[dict[str, Any]], tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
+    """Each case's share of the traffic of all these, the largest first."""
+    total = sum(tally.traffic for tally in tallies.values())
+    for row in rows:
+        row["traffic_share"] = tallies[row["case_id"]].traffic / total if total else None
+    return sorted(rows, key=lambda row: -(row["traffic_share"] or 0))
 
 
 def failures(

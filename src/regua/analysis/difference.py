@@ -1,6 +1,6 @@
 """One run minus another, on the cases that both have unchanged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from regua.common.orders import ORIGINS
 from regua.evaluation.results.finished import Tally
+from regua.stats.means import weighted_size
 from regua.stats.paired import Flips, Pairs
 from regua.stats.rates import ALPHA
 
@@ -91,6 +92,51 @@ def difference(paired: Paired, alpha: float = ALPHA, *, tested: bool = True) -> 
         worst=worst,
         best=best,
     )
+
+
+@dataclass(frozen=True)
+class TrafficDifference:
+    """The same with each case weighed by its rows. Unresolved trials count as they do above."""
+
+    rows: int
+    diff: float
+    ci_low: float
+    ci_high: float
+    worst: float
+    """The difference if every unresolved trial went against the candidate."""
+    unresolved: bool
+
+    def summary(self) -> dict[str, Any]:
+        return {"traffic_diff": self.diff, "traffic_low": self.ci_low, "traffic_high": self.ci_high}
+
+
+NO_TRAFFIC = dict.fromkeys(["traffic_diff", "traffic_low", "traffic_high"])
+
+
+def by_traffic(
+    paired: Paired, alpha: float = ALPHA, rows: Mapping[str, int] | None = None
+) -> TrafficDifference | None:
+    """By the candidate's weights, or by `rows`. None if these cases have no traffic."""
+    rows = {case: both[1].traffic for case, both in paired.items()} if rows is None else rows
+    if not (cases := [case for case, n in rows.items() if n and case in paired]):
+        return None
+    weights = np.array([rows[case] for case in cases], dtype=float)
+    family = np.unique([paired[case][1].family_id for case in cases], return_inverse=True)[1]
+    size, shares = weighted_size(weights, family), weights / weights.sum()
+    (base_least, base_most), (least, most) = (
+        np.array([(t.passed / t.n, t.at_most / t.n) for t in (paired[c][side] for c in cases)]).T
+        for side in (0, 1)
+    )
+
+    def flips(base: Any, other: Any) -> Flips:
+        return Flips(
+            float(shares @ (other * (1 - base))), float(shares @ (base * (1 - other))), size
+        )
+
+    worst, best = flips(base_most, least), flips(base_least, most)
+    low, high = worst.interval(alpha).low, best.interval(alpha).high
+    diff = float(shares @ (least - base_least))
+    return TrafficDifference(int(weights.sum()), diff, low, high, worst.diff, worst != best)
 
 
 def _whole(number: float) -> float:

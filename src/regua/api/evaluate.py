@@ -18,6 +18,7 @@ def evaluate(
     candidates: Mapping[str, Callable[..., Any] | str | Block],
     checks: Mapping[str, Callable[..., Any] | Block],
     *,
+    metrics: Mapping[str, Callable[..., Any] | Block] | None = None,
     fields: Mapping[str, str | None] | None = None,
     metadata: Sequence[str] | str = (),
     trials: int = 1,
@@ -31,13 +32,21 @@ def evaluate(
 
     A case has the columns `input`, and perhaps `expected` and `context`; `fields` names others in
     their place. A candidate is a function that takes the case, a LiteLLM model, or a block as in
-    suite.yaml. A check is a function that takes the trial, or a block.
+    suite.yaml. A check or a metric is a function that takes the trial, or a block.
     """
     from regua.app.standalone import Given, evaluate_rows
     from regua.common.isolation.parent import retire_processes
 
     kept = [metadata] if isinstance(metadata, str) else metadata
-    settings = {"trials": trials, "baseline": baseline, "budget": budget, "family": family}
+    settings: dict[str, Any] = {
+        "trials": trials,
+        "baseline": baseline,
+        "budget": budget,
+        "family": family,
+    }
+    if not isinstance(metrics, Mapping | None):
+        raise InputError('Give metrics as a dict by name, such as {"length": …}.')
+    settings["metrics"] = metrics or {}
     given, shown = Given(_rows(cases), fields or {}, kept), PrintedProgress(is_shown=progress)
     try:
         views = evaluate_rows(given, candidates, checks, settings, fresh, shown)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from regua.api.display import Displayed, Grid, rates
-from regua.common.wording import amount, count, dollars, points_span
+from regua.common.wording import amount, count, dollars, figure, figure_span, points_span
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,6 +141,8 @@ class Report(Displayed):
     scores: "pd.DataFrame"
     responses: "pd.DataFrame"
     slices: "pd.DataFrame"
+    metrics: "pd.DataFrame"
+    confusions: "pd.DataFrame"
     comparisons: "pd.DataFrame"
     """Each candidate against the baseline."""
     cases: "pd.DataFrame"
@@ -153,6 +155,12 @@ class Report(Displayed):
 
     def _blocks(self) -> Iterator[str | Grid]:
         yield from rates(records(self.results), "candidate")
+        if rows := records(self.metrics):
+            main = [row for row in rows if row["metric"].count(".") < 2][: 4 * _ROWS_SHOWN]
+            yield Grid(
+                ["metric", "candidate", "value", "95% interval", "unresolved"],
+                [*map(_metric, main)],
+            )
         yield from (row["conclusion"] for row in records(self.comparisons))
         unresolved = self.scores[self.scores["status"].isin(["error", "skipped"])]
         for name, rows in unresolved.groupby("candidate", sort=False):
@@ -200,3 +208,8 @@ class Summary(Displayed, Mapping[str, Any]):
 
 def _cell(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _metric(row: dict[str, Any]) -> list[str]:
+    measured = figure(row["value"]), figure_span(row["ci_low"], row["ci_high"])
+    return [row["metric"], row["candidate"], *measured, f"{row['unresolved']:,}"]

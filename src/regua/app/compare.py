@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from regua.analysis.compare import Comparison, compare_runs, flipped_cases
+from regua.analysis.difference import NO_TRAFFIC
 from regua.analysis.gap import Gap, gap_of
 from regua.app.heldout import log_look, require_allowance
 from regua.common.errors import InputError
@@ -12,6 +13,7 @@ from regua.common.progress import Progress
 from regua.evaluation.changes import SettingsDiff, settings_diff
 from regua.evaluation.results.finished import RunResult, current_runs, find_run, newest
 from regua.evaluation.results.regrade import regraded
+from regua.evaluation.results.slices import is_metadata
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -24,11 +26,20 @@ class NamedComparison:
     settings: SettingsDiff
 
     def row(self) -> dict[str, Any]:
+        one = self.comparison
+        keys = [*(key for key in one.slices if not is_metadata(key[0])), *one.metadata_slices]
         slices = [
-            {"dimension": dimension, "value": value} | part.summary()
-            for (dimension, value), part in self.comparison.slices.items()
+            {"dimension": key[0], "value": key[1], "stands_out": one.stands_out(key)}
+            | one.slices[key].summary()
+            | (part.summary() if (part := one.slices_by_traffic.get(key)) else NO_TRAFFIC)
+            for key in keys
         ]
-        more = {"slices": slices, "flipped": self.flipped, "gap": self.gap and asdict(self.gap)}
+        more: dict[str, Any] = {
+            "slices": slices,
+            "flipped": self.flipped,
+            "gap": self.gap and asdict(self.gap),
+        }
+        more["metrics"] = [metric.summary() for metric in one.metrics]
         return self.comparison.row() | self.settings.summary() | more
 
 
@@ -55,7 +66,7 @@ def compare_named(
         for run in (first, *runs)
     ):
         first, *runs = (regraded(store, suite, run, Progress()) for run in (first, *runs))
-    compared = compare_runs(store, first, runs, sliced=True)
+    compared = compare_runs(store, first, runs, in_full=True)
     if heldout:
         log_look(store, suite, "compare", f"{', '.join(names)} against {base}", reason)
     return [

@@ -10,7 +10,16 @@ from regua.app.run import RunReport
 from regua.evaluation.changes import model_of
 from regua.evaluation.results.ambiguous import ambiguous_extracts
 from regua.evaluation.results.finished import run_by_id
-from regua.evaluation.results.reading import commonest_problems, details, flaky_cases
+from regua.evaluation.results.reading import (
+    by_metadata,
+    commonest_confusions,
+    commonest_problems,
+    details,
+    flaky_cases,
+    main_metrics,
+    unmeasured,
+    weakest_details,
+)
 from regua.evaluation.results.slices import SLICED_BY
 from regua.store.store import Store
 from regua.store.tables.decisions import COMPARISONS
@@ -33,6 +42,20 @@ class RunDetails:
     def slices(self) -> list[Row]:
         """Those that a summary shows, in its order."""
         return [row for by in SLICED_BY for row in self._tables["slices"] if row["dimension"] == by]
+
+    @cached_property
+    def metrics(self) -> list[Row]:
+        return main_metrics(self._store, self._run_id)
+
+    @cached_property
+    def unmeasured(self) -> dict[str, str]:
+        return unmeasured(self._store, self._run_id)
+
+    def weakest(self, limit: int) -> list[Row]:
+        return weakest_details(self._store, self._run_id, limit)
+
+    def confusions(self, limit: int) -> list[Row]:
+        return commonest_confusions(self._store, self._run_id, limit)
 
     @property
     def reliability(self) -> list[Row]:
@@ -79,6 +102,10 @@ class RunDetails:
         more: Row = {"gap": self.gap and asdict(self.gap), "flaky": self.flaky}
         more |= {"model": self.model, "changes": self.since and self.since.summary()}
         return self.result | self._tables | more
+
+
+def metadata_slices(runs: list[RunDetails]) -> dict[str, dict[str, Row]]:
+    return by_metadata({run.result["candidate"]: run._tables["slices"] for run in runs})
 
 
 def summarize(store: Store, reports: list[RunReport]) -> dict[str, list[Row]]:

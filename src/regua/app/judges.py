@@ -7,12 +7,18 @@ from regua.common.errors import InputError
 from regua.common.progress import Progress
 from regua.evaluation.preflight import prepare_helper
 from regua.evaluation.results.finished import find_run
-from regua.review.calibrate import Calibration, calibrate
+from regua.review import calibrate as calibrating
+from regua.review.calibrate import Calibration
+from regua.review.scales import calibrate_scale
 from regua.store.store import Store
 from regua.suite.borrowing import helper_named
 from regua.suite.model import Suite
 
-__all__ = ["calibrate", "calibration_summary", "prefer"]
+
+def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Calibration:
+    """`name` is a check's, or a metric's."""
+    measure = calibrate_scale if name in suite.metrics else calibrating.calibrate
+    return measure(store, suite, name, progress)
 
 
 def calibration_summary(suite: Suite, found: Calibration) -> dict[str, Any]:

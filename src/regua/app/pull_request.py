@@ -25,7 +25,8 @@ from regua.evaluation.results.regrade import regraded
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
 from regua.store.tables.candidates import CANDIDATES
-from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS
+from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS, WEIGHTS
+from regua.store.tables.metrics import MEASUREMENTS
 from regua.store.tables.runs import ANSWERS, RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
 from regua.suite.model import Suite
 
@@ -61,7 +62,7 @@ def gate_change(
     # edit is all that there is to test.
     baseline = find_baseline(GateRuns(scratch, suite, "dev", progress), None, None, branch)
     if baseline.problem and (
-        main.gate.margin is not None
+        main.gate.needs_baseline
         or (not baseline.has_not_run and _is_the_baseline(main, suite, name))
     ):
         return undecided(suite, name, baseline.problem)
@@ -93,7 +94,7 @@ def _is_the_baseline(main: Suite, suite: Suite, name: str) -> bool:
 
 
 def _copy_version(team: Store, scratch: Store, suite: str, version: str) -> None:
-    tables = (DATASETS, DATASET_VERSIONS, CASES)
+    tables = (DATASETS, DATASET_VERSIONS, CASES, WEIGHTS)
     scratch.copy_in(
         *(team.select(t, suite, heldout=False, dataset_version=version) for t in tables)
     )
@@ -103,7 +104,7 @@ def _copy_runs(team: Store, scratch: Store, suite: Suite, run: RunResult) -> Non
     """The team's run, and the other attempts of its day."""
     for one in (run, *read_results(runs_of_that_day(team, run))):
         _copy_version(team, scratch, suite.name, one.dataset_version)
-        tables = (RUNS, RESPONSES, TRIALS, SCORES, RESULTS, RELIABILITY)
+        tables = (RUNS, RESPONSES, TRIALS, SCORES, RESULTS, RELIABILITY, MEASUREMENTS)
         for run_id in {one.run_id, one.original_id}:
             scratch.copy_in(*(team.select(table, suite.name, run_id=run_id) for table in tables))
     scratch.copy_in(team.select(CANDIDATES, suite.name))

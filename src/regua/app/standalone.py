@@ -38,6 +38,8 @@ _VIEWS = {
     "scores": "FROM scores ORDER BY run_id, case_id, trial, check_name",
     "responses": "FROM responses ORDER BY run_id, case_id, trial",
     "slices": "FROM slices ORDER BY run_id, dimension, value",
+    "metrics": "FROM metrics ORDER BY run_id, metric",
+    "confusions": "FROM confusions ORDER BY run_id, metric, expected, predicted",
     "comparisons": "FROM comparisons",
     "cases": """
         SELECT case_id, list_sort(source_ids::BIGINT[]) AS rows, input, context, expected,

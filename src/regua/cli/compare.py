@@ -1,11 +1,13 @@
 """regua compare and regua power."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from regua.cli.changes import print_diff, with_its_model
+from regua.cli.measures import METADATA_SHOWN, STANDS_OUT, print_metric_differences
 from regua.cli.naming import slice_names, split_name
 from regua.cli.options import (
     HeldoutFlag,
@@ -27,10 +29,12 @@ from regua.common.wording import (
     points,
     points_span,
     shorten,
+    traffic_note,
 )
 
 if TYPE_CHECKING:
-    from regua.analysis.difference import Difference
+    from regua.analysis.compare import Comparison
+    from regua.analysis.difference import Difference, TrafficDifference
     from regua.app.compare import NamedComparison
     from regua.suite.model import Suite
 
@@ -87,21 +91,50 @@ def _print_comparison(suite: "Suite", found: "NamedComparison") -> None:
         ),
     )
     say()
-    sliced = (
-        [label, *_cells(one.slices[k])] for k, label in slice_names(suite, one.slices).items()
-    )
     headers = ["", "Cases", "Fixed", "Broken", "Points", "Interval", "p"]
-    print_table(headers, [["all cases", *_cells(whole)], *sliced])
+    print_table(headers, _differences(suite, one))
+    if any(map(one.stands_out, metadata := one.metadata_slices)):
+        say(f"{STANDS_OUT} The two clearly differ there.", "dim")
+    if len(metadata) > METADATA_SHOWN:
+        say(f"… and {len(metadata) - METADATA_SHOWN:,} more slices; --json has them all.", "dim")
+    if one.traffic and one.run.has_repeats:
+        say(traffic_note(vars(one.run)), "dim")
+    print_metric_differences(one)
     for change in ("broken", "fixed"):
-        print_cases(change.title(), [row for row in flipped if row["change"] == change])
+        print_cases(
+            change.title(), [row for row in flipped if row["change"] == change], one.run.has_repeats
+        )
     say(f"\n{gap}\n{one.conclusion}" if gap else f"\n{one.conclusion}", "bold")
 
 
-def print_cases(title: str, rows: list[dict[str, Any]]) -> None:
+def _differences(suite: "Suite", one: "Comparison") -> Iterator[list[str]]:
+    def by_traffic(part: "TrafficDifference | None") -> Iterator[list[str]]:
+        if part and one.run.has_repeats:
+            ends = points_span(part.ci_low, part.ci_high)
+            yield ["  by traffic", f"{part.rows:,}", "", "", points(part.diff), ends, ""]
+
+    yield ["all cases", *_cells(one.whole)]
+    yield from by_traffic(one.traffic)
+    metadata = one.metadata_slices
+    for key, label in slice_names(suite, [k for k in one.slices if k not in metadata]).items():
+        yield [label, *_cells(one.slices[key])]
+    for key in metadata[:METADATA_SHOWN]:
+        label = shorten(f"{key[0].removeprefix('metadata.')} = {key[1]}", 32)
+        yield [label + f" {STANDS_OUT}" * one.stands_out(key), *_cells(one.slices[key])]
+        yield from by_traffic(one.slices_by_traffic.get(key))
+
+
+def print_cases(title: str, rows: list[dict[str, Any]], has_repeats: bool | None) -> None:
     if rows:
         say()
-        cells = ([r["case_id"], shorten(r["input"], 38), shorten(r["reason"], 38)] for r in rows)
-        print_table([title, "Input", "Why it failed"], list(cells)[:_CASES_SHOWN], left=range(3))
+        shown, headers = rows[:_CASES_SHOWN], [title, "Input", "Why it failed"]
+        width = 32 if has_repeats else 38
+        cells = [
+            [r["case_id"], shorten(r["input"], width), shorten(r["reason"], width)] for r in shown
+        ]
+        for line, row in zip(cells, shown, strict=True) if has_repeats else ():
+            line.append(percent(row["traffic_share"] or 0))
+        print_table(headers + ["Traffic"] * bool(has_repeats), cells, left=range(3))
     if len(rows) > _CASES_SHOWN:
         say(f"… and {len(rows) - _CASES_SHOWN:,} more; --json lists them all.", "dim")
 

@@ -19,7 +19,7 @@ from regua.cli.options import (
 )
 from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
 from regua.common.errors import Exit
-from regua.common.wording import count
+from regua.common.wording import count, traffic_note
 
 if TYPE_CHECKING:
     from regua.analysis.gate.decide import Decision
@@ -82,6 +82,8 @@ def _print_decision(decision: "Decision") -> None:
     if comparison:
         print_diff(settings)
         say(comparison.conclusion)
+        if comparison.traffic and comparison.run.has_repeats:
+            say(traffic_note(vars(comparison.run)), "dim")
         if comparison.left_out:
             say(f"Left out {count(comparison.left_out, 'case')} that the two runs do not share.")
     for one in decision.runs:
@@ -97,5 +99,5 @@ def _print_decision(decision: "Decision") -> None:
         ([r.name, Text(r.verdict, VERDICT_STYLES[r.verdict]), r.reason] for r in decision.rules),
         left=range(3),
     )
-    print_cases("Broken", decision.broken)
+    print_cases("Broken", decision.broken, run.has_repeats if run else None)
     say(f"\nGate for {decision.candidate}: {decision.verdict}", VERDICT_STYLES[decision.verdict])

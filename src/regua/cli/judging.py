@@ -40,21 +40,18 @@ def calibrate(
             else "It clears the suite's bar."
         )
         say(f"\n{verdict}", VERDICT_STYLES["fail" if shortfall else "pass"])
-    raise typer.Exit(
-        Exit.DONE
-        if found.row["errors"] < found.row["n_good"] + found.row["n_bad"]
-        else Exit.INCOMPLETE
-    )
+    raise typer.Exit(Exit.DONE if found.row["errors"] < found.n_labels else Exit.INCOMPLETE)
 
 
-def _print_calibration(found: "Calibration") -> None:
-    from regua.stats.rates import ALPHA
+def _print_scores(row: dict[str, Any]) -> None:
+    say(f"It gave the same score as people to {percent(row['same_score'])} of the answers.")
+    if row["mean_error"] is not None:
+        say(f"Its mean score minus theirs is {row['mean_error']:+.2f}.")
+    if row["errors"]:
+        say(f"It gave no score to {row['errors']:,}, which count as its worst mistakes.", "red")
 
-    row = found.row
-    say(
-        f"{row['suite']} · {row['check_name']} against {row['n_good'] + row['n_bad']:,} labels\n",
-        "bold",
-    )
+
+def _print_verdicts(row: dict[str, Any]) -> None:
     print_table(
         ["", "Right", "Wrong", "No verdict", "Rate", "95% interval"],
         (
@@ -65,6 +62,17 @@ def _print_calibration(found: "Calibration") -> None:
             )
         ),
     )
+
+
+def _print_calibration(found: "Calibration") -> None:
+    from regua.stats.rates import ALPHA
+
+    row = found.row
+    say(
+        f"{row['suite']} · {row['check_name']} against {found.n_labels:,} labels\n",
+        "bold",
+    )
+    _print_scores(row) if row.get("n_scored") else _print_verdicts(row)
     say(f"\nKappa with the labels: {_kappa(row['kappa'])}")
     for pair in found.labellers:
         names = " and ".join(pair["labellers"])

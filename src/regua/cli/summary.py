@@ -12,6 +12,7 @@ from regua.cli.findings import (
     print_problems,
     print_reliability,
 )
+from regua.cli.measures import CANDIDATES_ACROSS, print_metadata, print_metrics, print_traffic
 from regua.cli.naming import slice_names, split_name
 from regua.cli.output import print_table, say
 from regua.common.wording import count, dollars, percent, rate_text, span
@@ -19,7 +20,6 @@ from regua.evaluation.request import RunRequest
 from regua.store.store import Store
 from regua.suite.model import Suite
 
-_CANDIDATES_ACROSS = 4
 _SLICES_SHOWN = 30
 
 
@@ -38,7 +38,10 @@ def print_report(store: Store, suite: Suite, report: RunReport, by_day: bool) ->
     elif runs:
         _print_totals(report.results)
         _print_changes(runs)
+        print_traffic(runs)
         _print_slices(suite, runs)
+        print_metadata(runs)
+        print_metrics(runs)
         print_reliability(runs)
         print_decisions(suite, runs)
     print_presumed(runs)
@@ -155,8 +158,8 @@ def _print_days(results: list[Result]) -> None:
 
 
 def _print_slices(suite: Suite, runs: list[RunDetails]) -> None:
-    for start in range(0, len(runs), _CANDIDATES_ACROSS):
-        shown = runs[start : start + _CANDIDATES_ACROSS]
+    for start in range(0, len(runs), CANDIDATES_ACROSS):
+        shown = runs[start : start + CANDIDATES_ACROSS]
         cells = [_slice_cells(suite, run) for run in shown]
         names = list(dict.fromkeys(name for column in cells for name in column))
         if names:

@@ -55,3 +55,38 @@ def rate_text(row: Mapping[str, Any], digits: int = 1) -> str:
     """A range, if unresolved trials leave it open."""
     low, high = row["pass_rate"], row["pass_rate_max"]
     return percent(low, digits) if low == high else span(low, high, digits)
+
+
+def figure(value: float | None, sign: str = "") -> str:
+    """A metric's value, to three digits or to the unit. `sign` is + for a difference."""
+    if value is None:
+        return "–"
+    size = abs(value)
+    if size and not 1e-4 <= size < 1e12:
+        return f"{value:{sign}.2e}".replace("-", "−", 1 if value < 0 else 0)
+    digits = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 1 else 3
+    return f"{value + 0.0:{sign},.{digits + 2 * (0 < size < 0.01)}f}".replace("-", "−")
+
+
+def figure_span(low: float | None, high: float | None, sign: str = "") -> str:
+    return "–" if low is None else f"{figure(low, sign)} to {figure(high, sign)}"
+
+
+def traffic_text(row: Mapping[str, Any], digits: int = 1) -> str:
+    """A rate by traffic, as `rate_text` gives the one by case."""
+    if row["traffic_rate"] is None:
+        return "–"
+    low, high = row["traffic_rate"], row["traffic_rate_max"]
+    return percent(low, digits) if abs(high - low) < 1e-9 else span(low, high, digits)
+
+
+def traffic_note(result: Mapping[str, Any]) -> str:
+    """What a run's rate by traffic is of."""
+    rows, share = (
+        count(result["traffic_rows"], "production row"),
+        percent(result["traffic_share"], 0),
+    )
+    note = f"By traffic, these cases stand for {rows}, which are {share} of the recent ones."
+    if filtered := result["traffic_filtered"]:
+        note += f" That is after the where or sample of {', '.join(filtered)}."
+    return note

@@ -39,11 +39,12 @@ def preflight(suite: Suite, candidates: Iterable[str], *, is_kept: bool = True) 
                 f"{name} has no version, so every run asks it again and it cannot pass a gate. "
                 "Add version: [its files], or text such as ${GIT_SHA}."
             )
-    for name, check in suite.declared_checks.items():
-        with _about(f"Check {name} of {suite.name}"):
-            check.prepare()
-        for model in check.models:
-            notes += prepare_helper(suite, f"Check {name}", model, names)
+    for name, grader in suite.graders.items():
+        role = f"{'Metric' if name in suite.metrics else 'Check'} {name}"
+        with _about(f"{role} of {suite.name}"):
+            grader.prepare()
+        for model in grader.models:
+            notes += prepare_helper(suite, role, model, names)
     if any(getattr(suite.candidate(name), "acts_here", False) for name in names):
         prepare_environment(suite)
     if isinstance(suite.user, SimulatedUser) and names:

@@ -1,6 +1,6 @@
 """Measures a check against people's labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
@@ -33,10 +33,14 @@ class Calibration:
     disagreements: list[dict[str, Any]]
     """Where the check and the people differ, and then where it gave no verdict."""
 
+    @property
+    def n_labels(self) -> int:
+        return int(self.row.get("n_scored") or self.row["n_good"] + self.row["n_bad"])
+
 
 def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Calibration:
     check = suite.check(name)
-    preflight(suite.changed(checks={name: check}, case_checks={}), [])
+    preflight(suite.changed(checks={name: check}, case_checks={}, metrics={}), [])
     labelled = gather_labels(store, suite, check)
     if not labelled:
         raise InputError(
@@ -59,7 +63,7 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
     ]
     if not graded:
         raise IncompleteError(f"None of the {len(labelled):,} labelled answers can measure {name}.")
-    labellers = _agreement(labelled)
+    labellers = agreement(labelled, lambda one, other: Confusion.of(one, other).kappa)
     weighed = [(pair["kappa"], pair["n"]) for pair in labellers if pair["kappa"] is not None]
     row = _measure(graded) | {
         "suite": suite.name,
@@ -128,13 +132,15 @@ def _measure(graded: Graded) -> dict[str, Any]:
     return row | dict(zip(("length_correlation", "length_p"), bias or (None, None), strict=True))
 
 
-def _agreement(labelled: list[Labelled]) -> list[dict[str, Any]]:
+def agreement(
+    labelled: list[Labelled], kappa_of: Callable[[Any, Any], float | None]
+) -> list[dict[str, Any]]:
     pairs = []
     for one, other in combinations(sorted({name for a in labelled for name in a.by_labeller}), 2):
         votes = (answer.by_labeller for answer in labelled)
         if both := [(vote[one], vote[other]) for vote in votes if one in vote and other in vote]:
             agreed = sum(first == second for first, second in both) / len(both)
-            kappa = Confusion.of(*zip(*both, strict=True)).kappa
+            kappa = kappa_of(*zip(*both, strict=True))
             pairs.append(
                 {"labellers": [one, other], "n": len(both), "agreement": agreed, "kappa": kappa}
             )

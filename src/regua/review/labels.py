@@ -1,5 +1,6 @@
 """People's verdicts on answers, gathered for one check."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,14 +28,19 @@ class Labelled:
     case_id: str
     trial: Trial
     place: str
-    settled: list[bool] = field(default_factory=list)
+    settled: list[int] = field(default_factory=list)
     """Labels that name no labeller. Where there are any, they decide."""
-    by_labeller: dict[str, bool] = field(default_factory=dict)
+    by_labeller: dict[str, int] = field(default_factory=dict)
+    """Each is true or false, or a point of a scale."""
+
+    @property
+    def votes(self) -> list[int]:
+        return self.settled or list(self.by_labeller.values())
 
     @property
     def is_good(self) -> bool | None:
         """None for a tie."""
-        votes = self.settled or list(self.by_labeller.values())
+        votes = self.votes
         return None if 2 * sum(votes) == len(votes) else 2 * sum(votes) > len(votes)
 
 
@@ -52,15 +58,16 @@ class Gathering:
                 trial = Trial(case.input, case.context, case.metadata, expected_of(row), None)
                 self._cases[row["case_id"]] = trial
 
-    def add(self, case: str, trial: Trial, place: str, labeller: str | None, is_good: bool) -> None:
+    def add(self, case: str, trial: Trial, place: str, labeller: str | None, vote: int) -> None:
         key = digest(case, trial.output, trial.transcript, trial.outcome)
         answer = self.answers.setdefault(key, Labelled(case, trial, place))
         if labeller:
-            answer.by_labeller[self._spellings.setdefault(fold_text(labeller), labeller)] = is_good
+            answer.by_labeller[self._spellings.setdefault(fold_text(labeller), labeller)] = vote
         else:
-            answer.settled.append(is_good)
+            answer.settled.append(vote)
 
-    def add_file(self, labels: Labels) -> None:
+    def add_file(self, labels: Labels, read: Callable[[Any, str], int]) -> None:
+        """`read` is given each label, and its place."""
         named = {name: column for name, column in labels.fields if column is not None}
         each = {f"labeller {column}": column for column in labels.labellers}
         each_metadata = {f"metadata.{name}": name for name in self._suite.metadata_names}
@@ -85,7 +92,7 @@ class Gathering:
                     if label is not None:
                         if "input" not in values:
                             raise InputError(f"{place}: input is empty.")
-                        self.add(*self._trial(values), place, labeller, _is_good(label, place))
+                        self.add(*self._trial(values), place, labeller, read(label, place))
 
     def _trial(self, row: dict[str, Any]) -> tuple[str, Trial]:
         """What the row leaves out is taken from the suite's own case, if it has that one."""
@@ -115,7 +122,7 @@ class Gathering:
 def gather_labels(store: Store, suite: Suite, check: Check) -> list[Labelled]:
     gathering = Gathering(store, suite)
     if check.labels:
-        gathering.add_file(check.labels)
+        gathering.add_file(check.labels, _is_good)
     for said in human_verdicts(store, suite):
         # An answer that failed in another way says nothing about what this check looks for.
         modes = {fold(mode) for mode in (said.failure_mode, check.failure_mode) if mode}

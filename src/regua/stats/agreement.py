@@ -67,3 +67,12 @@ def length_bias(
         return None
     r = float(passed @ ranks / np.linalg.norm(passed) / np.linalg.norm(ranks))
     return r, float(2 * stdtr(freedom, -abs(r) * math.sqrt(freedom / max(1 - r * r, 1e-12))))
+
+
+def weighted_kappa(one: ArrayLike, other: ArrayLike) -> float | None:
+    """Cohen's with quadratic weights. None if the first rater gave every answer one score."""
+    first, second = np.asarray(one, dtype=float), np.asarray(other, dtype=float)
+    if not np.ptp(first):
+        return None
+    by_chance = first.var() + second.var() + (first.mean() - second.mean()) ** 2
+    return float(1 - np.mean((first - second) ** 2) / by_chance)

@@ -11,8 +11,6 @@ from regua.stats.rates import wilson, z_value
 
 NO_CLASS = -1
 _DRAWS, _SEED = 400, 0
-_PRIOR = 0.5
-"""Each class gets so many imaginary right and wrong answers. Else a small one would never vary."""
 
 
 @dataclass(frozen=True)
@@ -23,15 +21,13 @@ class Classified:
     answer: NDArray[np.intp]
     family: Families
 
-    def macro_f1(self, weights: Floats, priors: Floats | None = None) -> float:
+    def macro_f1(self, weights: Floats) -> float:
         """Over the classes among the labels. `weights` are by family."""
         n, each = self.label.max() + 1, weights[self.family]
         is_right, is_class = self.label == self.answer, self.answer != NO_CLASS
         labelled = np.bincount(self.label, each, n)
         right = 2 * np.bincount(self.label, each * is_right, n)
         total = labelled + np.bincount(self.answer[is_class], each[is_class], n)[:n]
-        if priors is not None:
-            right, total = right + 2 * priors[0], total + 2 * priors.sum(axis=0)
         return float((right[labelled > 0] / total[labelled > 0]).mean())
 
     @property
@@ -41,7 +37,7 @@ class Classified:
 
 def macro_f1(run: Classified) -> Estimate:
     value = run.macro_f1(np.ones(run.family.max() + 1))
-    reach, plain = z_value() * float(np.std([*_draws(run)], ddof=1)), wilson(value, run.size)
+    reach, plain = _reach(np.array([*_draws(run)])[:, 0], value), wilson(value, run.size)
     return Estimate(
         value, max(min(value - reach, plain.low), 0.0), min(max(value + reach, plain.high), 1.0)
     )
@@ -51,17 +47,19 @@ def macro_f1_difference(base: Classified, other: Classified) -> Estimate:
     """Both number their families alike."""
     ones = np.ones(max(base.family.max(), other.family.max()) + 1)
     diff, draws = other.macro_f1(ones) - base.macro_f1(ones), np.array([*_draws(base, other)])
-    spread = float(np.std(draws[:, 1] - draws[:, 0], ddof=1))
-    reach = max(z_value() * spread, wilson(0, other.size).high)
+    reach = _reach(draws[:, 1] - draws[:, 0], diff) + wilson(0, other.size).high
     return Estimate(diff, max(diff - reach, -1.0), min(diff + reach, 1.0))
 
 
+def _reach(draws: Floats, value: float) -> float:
+    """With few answers to a class, macro-F1 is biased, by about as much as its draws are."""
+    return float(z_value() * draws.std(ddof=1) + abs(draws.mean() - value))
+
+
 def _draws(*runs: Classified) -> Iterator[list[float]]:
-    """The Bayesian bootstrap of families, in which no class ever drops out."""
+    """The Poisson bootstrap of families."""
     chance, n_families = np.random.default_rng(_SEED), max(run.family.max() for run in runs) + 1
     for _ in range(_DRAWS):
-        weights = chance.standard_exponential(n_families)
-        yield [
-            run.macro_f1(weights, chance.standard_gamma(_PRIOR, (2, run.label.max() + 1)))
-            for run in runs
-        ]
+        weights = chance.poisson(1, n_families) + 0.0
+        if all(weights[run.family].any() for run in runs):
+            yield [run.macro_f1(weights) for run in runs]

@@ -1,6 +1,7 @@
 """Intervals for a mean and for a percentile, with families as clusters."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from regua.stats.rates import ALPHA, effective_size, rate_interval, z_value
 
 Floats = NDArray[np.float64]
 Families = NDArray[np.intp]
-Bounds = tuple[float, float]
+Bounds = Sequence[float]
 
 _IMAGINARY_FAMILIES = 1.5
 """With so many, an interval on results that are all alike is about as wide as Wilson's."""
@@ -24,7 +25,7 @@ class Estimate(NamedTuple):
 
 def mean(values: Floats, family: Families, bounds: Bounds | None = None) -> Estimate:
     """Results of 0 and 1 get the interval of a pass rate."""
-    if bounds in (None, (0, 1)) and np.isin(values, (0, 1)).all():
+    if [*(bounds or (0, 1))] == [0, 1] and ((values == 0) | (values == 1)).all():
         rate = rate_interval(*_by_family(values, family))
         return Estimate(float(values.mean()), rate.low, rate.high)
     least, most = bounds or (float(values.min()), float(values.max()))

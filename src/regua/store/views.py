@@ -10,7 +10,7 @@ from regua.store.log import StoredFile
 from regua.store.schema import ERASED, Table
 from regua.store.selection import Selection, quoted
 from regua.store.settlement import SETTLED_LABELS, STORED, settlement_query
-from regua.store.tables import candidates, datasets, decisions, feedback, review, runs
+from regua.store.tables import candidates, datasets, decisions, feedback, metrics, review, runs
 
 
 class Visible:
@@ -138,6 +138,9 @@ _OF_RUNS = {
     runs.RESULTS: "a run's totals",
     runs.SLICES: "a run's totals for one check, failure mode, origin, selection or metadata value",
     runs.RELIABILITY: "a run's pass@k and pass^k at one k",
+    metrics.MEASUREMENTS: "one of a metric's numbers on a trial",
+    metrics.METRICS: "one of a metric's numbers for a run",
+    metrics.CONFUSIONS: "a cell of a run's confusion matrix",
 }
 
 VIEWS = [

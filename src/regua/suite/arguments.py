@@ -11,6 +11,7 @@ from regua.common import clock
 from regua.common.errors import InputError
 from regua.kinds.candidates.callable import CallableCandidate
 from regua.kinds.checks.code import CallableCheck
+from regua.kinds.metrics.numbers import CallableMetric
 from regua.suite.loader import explained
 from regua.suite.model import Suite
 
@@ -25,12 +26,14 @@ def suite_of(
     blocks = {
         "candidates": {name: _candidate(given) for name, given in candidates.items()},
         "checks": {name: _check(given) for name, given in checks.items()},
+        "metrics": {name: _check(given) for name, given in settings.pop("metrics").items()},
     }
     context = {"folder": Path.cwd()}
-    called: dict[str, dict[str, Any]] = {"candidates": {}, "checks": {}}
+    called: dict[str, dict[str, Any]] = {what: {} for what in blocks}
     for what, key, kind, stand_in in (
         ("candidates", "python", CallableCandidate, {"echo": "{{ input }}"}),
         ("checks", "function", CallableCheck, {"type": "todo", "reason": "a callable"}),
+        ("metrics", "function", CallableMetric, {"type": "expr", "value": "0"}),
     ):
         for name, block in blocks[what].items():
             if isinstance(block, dict) and callable(block.get(key)):
@@ -45,6 +48,7 @@ def suite_of(
         sources=suite.sources[:1],
         candidates=suite.candidates | called["candidates"],
         checks=suite.checks | called["checks"],
+        metrics=suite.metrics | called["metrics"],
     )
 
 

@@ -1,8 +1,8 @@
 """The small blocks of suite.yaml."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from regua.calls.helpers import Embedder
 from regua.common.settings import OneOrMore, Settings, Text, matching
@@ -43,12 +43,20 @@ class Bar(Settings):
     """What a judge's calibration must show before it may decide a gate."""
 
     bar: float = Field(0.8, gt=0.5, le=1)
-    """The judge must pass this share of good answers, and catch this share of bad ones."""
+    """The judge must pass this share of good answers, and catch this share of bad ones. A scaled
+    judge's weighted kappa must reach it."""
     min_labels: int = Field(20, ge=1)
-    """The fewest labelled answers of each kind, good and bad."""
+    """The fewest labelled answers of each kind, good and bad. For a scaled judge, in all."""
 
     def shortfall(self, calibration: dict[str, Any]) -> str | None:
         """An answer on which the judge gave no verdict counts against it."""
+        if (scored := calibration.get("n_scored")) is not None:
+            if scored < self.min_labels:
+                return f"it has {scored} scores by people, and needs {self.min_labels}"
+            if (kappa := calibration["kappa"]) is None:
+                return "people gave every answer the same score, which shows nothing"
+            agreement = f"its weighted kappa with people's scores is {kappa:.2f}"
+            return f"{agreement}, and needs {self.bar:g}" if kappa < self.bar else None
         for kind, right, verb in (("good", "tp", "passes"), ("bad", "tn", "catches")):
             if (labels := calibration[f"n_{kind}"]) < self.min_labels:
                 return f"it has {labels} labels of {kind} answers, and needs {self.min_labels}"
@@ -70,6 +78,25 @@ class Expectation(Settings):
     """Whether a failure is only a warning. Otherwise it stops the pull or the version."""
 
 
+class MetricRule(Settings):
+    """What one of a metric's numbers has to show. All are in the metric's own units."""
+
+    margin: float | None = Field(None, ge=0)
+    """The loss against the baseline that must be ruled out."""
+    min: float | None = None
+    """The value that its interval must be above."""
+    max: float | None = None
+    """The value that its interval must be below."""
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.margin is self.min is self.max is None:
+            raise ValueError("a rule needs margin, min or max")
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("min must be below max")
+        return self
+
+
 class Gate(Settings):
     """The `gate` block: what a candidate has to show before it may ship."""
 
@@ -81,6 +108,16 @@ class Gate(Settings):
     """Above 1, the floor is on pass^k: the chance that a case passes all of k trials."""
     pin: Text | None = None
     """A run to use as the baseline, so that small losses cannot add up."""
+    weight: Literal["cases", "traffic"] = "cases"
+    """With `traffic`, the margin and the floor are on the rate by traffic. With `cases`, a loss by
+    traffic that is beyond the margin still holds a pass back."""
+    metrics: dict[Text, MetricRule] = {}
+    """Rules on metrics, by the name of the number, such as `intent.macro_f1`."""
+
+    @property
+    def needs_baseline(self) -> bool:
+        margins = [self.margin, *(rule.margin for rule in self.metrics.values())]
+        return any(margin is not None for margin in margins)
 
 
 class HeldoutBudget(Settings):

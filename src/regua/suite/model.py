@@ -31,6 +31,8 @@ from regua.kinds.checks.per_case import PerCaseChecks
 from regua.kinds.checks.registry import AnyCheck
 from regua.kinds.environments.definitions import AnyEnvironment
 from regua.kinds.environments.users import AnyUser, Limits, SimulatedUser
+from regua.kinds.metrics.base import Metric
+from regua.kinds.metrics.registry import AnyMetric
 from regua.kinds.sources.file import DRAFTS_FILE, FileSource
 from regua.kinds.sources.registry import AnySource
 from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, Notify
@@ -106,6 +108,10 @@ class Suite(Settings):
     """What every answer must satisfy, by name."""
     case_checks: dict[Name, AnyCheck] = {}
     """Checks that single cases may `use`. By themselves they apply to no case."""
+    metrics: dict[Name, AnyMetric] = {}
+    """Numbers about a run, by name. They decide no trial."""
+    traffic_days: int = Field(30, ge=1, le=36_500)
+    """A case's traffic is its production rows in so many days, up to the newest row."""
     reference: Text = "{{ expected }}"
     """A template for a case's right answer, which `regua prove` grades. Write `""` if there is
     none."""
@@ -153,6 +159,11 @@ class Suite(Settings):
         """All that suite.yaml has: those for every case, and those for cases to use."""
         return {**self.checks, **self.case_checks}
 
+    @property
+    def graders(self) -> dict[str, Check | Metric]:
+        """All that reads an answer."""
+        return {**self.declared_checks, **self.metrics}
+
     @cached_property
     def per_case(self) -> PerCaseChecks:
         return PerCaseChecks(self.case_checks, self._folder)
@@ -173,7 +184,7 @@ class Suite(Settings):
 
     @property
     def has_gate(self) -> bool:
-        limits = (self.gate.margin, self.gate.floor)
+        limits = (self.gate.margin, self.gate.floor, *self.gate.metrics)
         return limits != (None, None) or any(check.critical for check in self.checks.values())
 
     @cached_property
@@ -208,7 +219,7 @@ class Suite(Settings):
 
     def checks_fingerprint(self, revision: int = GRADING_REVISION) -> str:
         """Two runs are compared only if they have the same."""
-        checks = {name: check.fingerprint() for name, check in self.declared_checks.items()}
+        checks = {name: grader.fingerprint() for name, grader in self.graders.items()}
         return digest(checks, *self._setting(), *([revision] if revision > 1 else []))
 
     def is_graded_by_older_release(self, checks_fingerprint: str) -> bool:
@@ -260,7 +271,7 @@ class Suite(Settings):
     def _may_be_left_empty(cls, suite: dict[str, Any]) -> dict[str, Any]:
         return {k: v for k, v in suite.items() if v is not None or k not in cls.model_fields}
 
-    @field_validator("checks", "case_checks", mode="before")
+    @field_validator("checks", "case_checks", "metrics", mode="before")
     @classmethod
     def _types_are_in_any_case(cls, checks: Any) -> Any:
         for check in checks.values() if isinstance(checks, dict) else ():
@@ -322,7 +333,7 @@ class Suite(Settings):
             if problem := candidate.schedule_problem(self.budget is not None):
                 raise at_key(("candidates", name), f"the suite has a schedule, and {problem}")
         calls_models = self.family.embedding or any(
-            check.models for check in self.declared_checks.values()
+            grader.models for grader in self.graders.values()
         )
         if (
             self.schedule
@@ -347,6 +358,9 @@ class Suite(Settings):
                 )
         if self.gate.k > self.trials:
             raise at_key(("gate", "k"), f"it cannot be above the suite's {self.trials} trials")
+        if self.gate.k > 1 and self.gate.weight == "traffic":
+            raise at_key(("gate", "k"), "a floor by traffic is on the pass rate, so leave k out")
+        self._check_metrics()
         with reported_at("reference"):
             _ = self.reference_template
         if self.model_prompt:
@@ -354,6 +368,18 @@ class Suite(Settings):
                 if not Template(self.model_prompt, CASE_NAMES).reads:
                     raise ValueError("put {{ input }} in it")
         return self
+
+    def _check_metrics(self) -> None:
+        for name in self.metrics:
+            if "." in name or name in self.declared_checks:
+                raise at_key(("metrics", name), "it needs a name that no check has, with no dot")
+        for number in self.gate.metrics:
+            name, _, part = number.partition(".")
+            problem: str | None = f'there is no metric "{name}". {suggest(name, self.metrics)}'
+            if name in self.metrics:
+                problem = self.metrics[name].numbers_problem(part)
+            if problem:
+                raise at_key(("gate", "metrics", number), problem)
 
     def _add_drafts(self) -> None:
         is_named = any(source.label == DRAFTS_FILE and source.drafts for source in self.sources)

@@ -20,6 +20,7 @@ from regua.app.browse.overview import Overview
 from regua.common.wording import dollars
 
 SERIES = 8
+_MOST_METRIC_TRENDS = 9
 # Matplotlib knows no CSS variables, so each has a stand-in colour until the SVG is written.
 _NAMES = ["muted", "line", *(f"s{index}" for index in range(SERIES))]
 _COLOUR = {name: f"#0100{index:02x}" for index, name in enumerate(_NAMES)}
@@ -52,7 +53,41 @@ class PriceChart:
 
 def charts_of(overview: Overview | None) -> dict[str, Any]:
     """By their names in the templates."""
-    return {"trend": overview and _trend(overview), "price": overview and _price(overview)}
+    names = list(overview.metrics)[:_MOST_METRIC_TRENDS] if overview else []
+    return {
+        "trend": overview and _trend(overview),
+        "price": overview and _price(overview),
+        "metric_trends": {name: _metric_trend(overview, name) for name in names if overview},
+    }
+
+
+def _metric_trend(overview: Overview, metric: str) -> Markup | None:
+    """A day on which some trials could not be measured has a hollow mark."""
+    history = [row for row in overview.metric_history if row["metric"] == metric]
+    if len({row["day"] for row in history}) < 2:
+        return None
+    with _axes(3.9) as axes:
+        for index, run in enumerate(overview.runs):
+            rows = [row for row in history if row["candidate"] == run.candidate]
+            days, colour = [row["day"].toordinal() for row in rows], _series(index)
+            value, low, high = (
+                [row[key] for row in rows] for key in ("value", "ci_low", "ci_high")
+            )
+            axes.plot(days, value, color=colour, lw=1.6, marker="o", ms=2)
+            open_ = [(row["day"].toordinal(), row["value"]) for row in rows if row["unresolved"]]
+            if open_:
+                axes.plot(*zip(*open_, strict=True), "o", ms=7, mfc="none", color=colour)
+            if index == 0:
+                axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+        _by_day(axes, 4)
+        axes.yaxis.set_major_locator(MaxNLocator(5))
+        axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.5g}")
+        return _drawn(axes, "The metric by day")
+
+
+def _by_day(axes: Axes, ticks: int) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True))
+    axes.xaxis.set_major_formatter(lambda day, _: f"{date.fromordinal(int(day)):%-d %b}")
 
 
 def _trend(overview: Overview) -> Markup | None:
@@ -72,8 +107,7 @@ def _trend(overview: Overview) -> Markup | None:
         changed = [day for before, day in pairwise(versions) if versions[before] != versions[day]]
         foot, mark = axes.get_xaxis_transform(), _COLOUR["muted"]
         axes.plot(changed, [0.02] * len(changed), "^", ms=4, c=mark, transform=foot, clip_on=False)
-        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
-        axes.xaxis.set_major_formatter(lambda day, _: f"{date.fromordinal(int(day)):%-d %b}")
+        _by_day(axes, 7)
         return _svg(axes, "Pass rate by day")
 
 
@@ -118,6 +152,10 @@ def _svg(axes: Axes, label: str) -> Markup:
     axes.set_ylim(max(low - 0.05, -0.02), min(high + 0.05, 1.02))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return _drawn(axes, label)
+
+
+def _drawn(axes: Axes, label: str) -> Markup:
     assert isinstance(axes.figure, Figure)
     axes.figure.savefig(text := io.StringIO(), format="svg", transparent=True)
     drawn = text.getvalue()

@@ -93,4 +93,5 @@ _templates.filters |= {
     "minute": "{:%Y-%m-%d %H:%M}".format,
 }
 _WORDING = ("percent", "span", "points", "points_span", "p_text", "dollars", "count", "amount")
-_templates.globals |= {name: getattr(wording, name) for name in _WORDING}
+_WORDING_OF_MEASURES = ("figure", "figure_span", "traffic_text", "traffic_note")
+_templates.globals |= {name: getattr(wording, name) for name in (*_WORDING, *_WORDING_OF_MEASURES)}

@@ -6,7 +6,7 @@ of the latest, whatever name or dataset version the attempt had. A try is an att
 answers were then thrown away by asking afresh.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -215,8 +215,10 @@ class _Reader:
                     cases[case_id] = _Case((new or old).tally, statuses)
         for case_id, (tally, statuses) in cases.items():
             for key, trials in statuses.items():
-                counts = [[*trials.values()].count(status) for status in (*_RESOLVED, "skipped")]
-                tallies[key][case_id] = Tally(*tally[:4], len(trials), *counts)
+                seen = Counter(trials.values())
+                tallies[key][case_id] = tally._replace(
+                    n=len(trials), passed=seen["pass"], failed=seen["fail"], skipped=seen["skipped"]
+                )
         return dict(tallies)
 
     def _read(self, run: RunResult) -> dict[str, _Case]:

@@ -9,11 +9,12 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any
 
-from regua.analysis.compare import Comparison, compare, failures, flipped_cases
+from regua.analysis.compare import Comparison, compare, failures, flipped_cases, with_traffic
 from regua.analysis.gap import Gap, gap_of
 from regua.analysis.gate.attempts import alternatives, runs_of_that_day, unfinished_attempts
 from regua.analysis.gate.baselines import BaseBranch, Baseline, find_baseline
 from regua.analysis.gate.edits import failed_edit
+from regua.analysis.gate.metrics import metric_rules
 from regua.analysis.gate.rules import (
     GateVerdict,
     Rule,
@@ -28,7 +29,7 @@ from regua.common.errors import IncompleteError, InputError, ReguaError
 from regua.common.progress import Progress
 from regua.common.wording import count
 from regua.evaluation.changes import NO_RECORD, SettingsDiff, settings_diff
-from regua.evaluation.results.finished import RunResult, find_run, read_results
+from regua.evaluation.results.finished import ALL, RunResult, find_run, read_results
 from regua.evaluation.runs import TRY
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
@@ -89,7 +90,7 @@ def require_rules(suite: Suite) -> None:
         raise InputError(
             f"{suite.name} has no gate. Set gate.margin or gate.floor, or make a check critical."
         )
-    if suite.gate.margin is not None and not (suite.baseline or suite.gate.pin):
+    if suite.gate.needs_baseline and not (suite.baseline or suite.gate.pin):
         raise InputError(f"The margin of {suite.name} needs a baseline, or gate.pin.")
 
 
@@ -164,6 +165,7 @@ def decide(
     else:
         rules = relative_rules(suite, of_run, runs.tallies(base) if base else None, baseline.renew)
     rules = [*_without_baseline(runs, run, rules, baseline), *absolute_rules(suite, of_run)]
+    rules += metric_rules(runs, team, run, None if is_unchanged else base)
 
     if not with_model(suite, run.candidate).candidate(run.candidate).is_versioned:
         reason = f"{run.candidate} has no version. Add version: [its files], or ${{GIT_SHA}}."
@@ -180,7 +182,7 @@ def decide(
             rules.append(Rule("edited baseline", GateVerdict.PASS, reason))
     rules = with_distrust(rules, distrust(team, suite, store))
     decision = _explained(runs, run, None if is_unchanged else base, rules, baseline)
-    return replace(decision, broken=_broken(store, run, decision)) if with_cases else decision
+    return replace(decision, broken=_broken(runs, run, decision)) if with_cases else decision
 
 
 def _staleness(suite: Suite, run: RunResult, version: str | None) -> Iterator[str]:
@@ -198,7 +200,7 @@ def _without_baseline(
     runs: GateRuns, run: RunResult, rules: list[Rule], baseline: Baseline
 ) -> Iterator[Rule]:
     """The rules, less what they cannot know if the suite's baseline cannot be used."""
-    if baseline.problem and runs.suite.gate.margin is not None:
+    if baseline.problem and runs.suite.gate.needs_baseline:
         yield _lacking("baseline", baseline.problem)
     for rule in rules:
         if baseline.problem and rule.case_ids and not baseline.has_not_run:
@@ -272,9 +274,10 @@ def _explained(
     )
 
 
-def _broken(store: Store, run: RunResult, decision: Decision) -> list[dict[str, Any]]:
-    rules, comparison = decision.rules, decision.comparison
+def _broken(runs: GateRuns, run: RunResult, decision: Decision) -> list[dict[str, Any]]:
+    store, rules, comparison = runs.store, decision.rules, decision.comparison
     broken = [row for rule in rules for row in failures(store, run, rule.case_ids, rule.check)]
+    broken = with_traffic(broken, runs.tallies(run)[ALL])
     listed = {row["case_id"] for row in broken}
     flipped = flipped_cases(store, comparison) if comparison else []
     return broken + [

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 
+from regua.analysis.gate.metrics import margin_rules
 from regua.analysis.gate.rules import GateVerdict, overall, relative_rules
 from regua.analysis.gate.runs import GateRuns
 from regua.common.errors import IncompleteError, ReguaError
@@ -50,6 +51,8 @@ def verdict_on_edit(runs: GateRuns, later: RunResult, earlier: RunResult) -> Gat
     # A check that those runs did not have says nothing about them.
     checks = {n: check for n, check in runs.suite.checks.items() if ("check", n) in of_later}
     rules = relative_rules(runs.suite.changed(checks=checks), of_later, of_earlier)
+    if later.checks_fingerprint == runs.suite.checks_fingerprint():
+        rules += margin_rules(runs, later, earlier)
     return overall(rules) if rules else GateVerdict.PASS
 
 

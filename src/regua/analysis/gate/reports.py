@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from regua.analysis.gate.decide import Decision
 from regua.analysis.gate.rules import GateVerdict
-from regua.common.wording import count, dollars, percent, shorten, span
+from regua.common.wording import count, dollars, percent, shorten, span, traffic_note
 from regua.evaluation.changes import SettingsDiff
 
 _CASES_SHOWN = 20
@@ -23,6 +23,8 @@ def markdown(decision: Decision) -> str:
     lines = [f"## {_MARKS[verdict]} Gate {verdict}: {title}", ""]
     if comparison:
         lines += [_prose(comparison.conclusion), ""]
+        if comparison.traffic and comparison.run.has_repeats:
+            lines += [_prose(traffic_note(vars(comparison.run))), ""]
         if comparison.left_out:
             lines += [f"{count(comparison.left_out, 'case')} changed since, and left out.", ""]
     lines += _table(
@@ -65,9 +67,14 @@ def markdown(decision: Decision) -> str:
         shown = decision.broken[:_CASES_SHOWN]
         lines += [f"### Broken cases ({len(shown):,} of {len(decision.broken):,})", ""]
         columns = ("case_id", "input", "check_name", "reason")
+        by_traffic = bool(run and run.has_repeats)
         lines += _table(
-            ["Case", "Input", "Check", "Why"],
-            [[_code(row[name]) for name in columns] for row in shown],
+            ["Case", "Input", "Check", "Why", *["Traffic"] * by_traffic],
+            [
+                [_code(row[name]) for name in columns]
+                + [percent(row["traffic_share"] or 0)] * by_traffic
+                for row in shown
+            ],
         )
     return "\n".join(lines)
 

@@ -6,15 +6,28 @@ from enum import StrEnum
 
 import numpy as np
 
-from regua.analysis.difference import Difference, difference, pair
+from regua.analysis.difference import (
+    Difference,
+    Paired,
+    TrafficDifference,
+    by_traffic,
+    difference,
+    pair,
+)
 from regua.common.orders import ORIGINS
 from regua.common.wording import count, percent, points, points_span, span
 from regua.evaluation.results.finished import ALL, Tallies, Tally
+from regua.stats.means import weighted_size
 from regua.stats.power import first_size
 from regua.stats.rates import Interval, bounded_interval, rate_interval, wilson, z_value
 from regua.stats.reliability import pass_all_k
 from regua.suite.model import Suite
 
+_NO_TRAFFIC = (
+    "These cases have no traffic: none has a recent row from a production source that is not "
+    "curated. Run again, or take gate.weight out."
+)
+_HEAVY = "The more of the traffic a few cases are, the wider this interval is."
 _MEND = "Mend the cause that the scores view gives, and run again."
 
 
@@ -52,7 +65,8 @@ def relative_rules(
     rules = critical_rules(suite, of_run, of_base)
     if of_base is None or suite.gate.margin is None:
         return rules
-    return [*_margin_rules(of_run, of_base, suite.gate.margin, renew), *rules]
+    margin, weight = suite.gate.margin, suite.gate.weight
+    return [*_margin_rules(of_run, of_base, margin, weight, renew), *rules]
 
 
 def critical_rules(suite: Suite, of_run: Tallies, of_base: Tallies | None) -> list[Rule]:
@@ -63,7 +77,9 @@ def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
     """The rules that need no baseline."""
     gate, cases = suite.gate, list(_headline(of_run).values())
     floor = []
-    if gate.floor is not None and cases:
+    if gate.floor is not None and gate.weight == "traffic":
+        floor = [_floor_by_traffic(cases, gate.floor)]
+    elif gate.floor is not None and cases:
         floor = [floor_rule(*_floored(cases, gate.k), len(cases), gate.floor)]
     return [*floor, completeness_rule(of_run, suite.checks)]
 
@@ -74,12 +90,19 @@ def _headline(tallies: Tallies) -> dict[str, Tally]:
     return {case: tally for case, tally in cases.items() if tally.origin == origin}
 
 
-def _margin_rules(of_run: Tallies, of_base: Tallies, margin: float, renew: str) -> Iterator[Rule]:
+def _margin_rules(
+    of_run: Tallies, of_base: Tallies, margin: float, weight: str, renew: str
+) -> Iterator[Rule]:
     """On a case that the baseline has not run as it is now, the baseline may well have passed."""
     cases = _headline(of_run)
     paired = pair(of_base.get(ALL, {}), cases)
-    if whole := difference(paired):
+    whole, traffic = difference(paired), by_traffic(paired)
+    if weight == "traffic":
+        yield _margin_by_traffic(traffic, margin)
+    elif whole:
         yield margin_rule(whole, margin)
+    if weight == "traffic" or any(tally.traffic > 1 for tally in cases.values()):
+        yield from _loss_by_traffic(cases, paired, traffic, margin, weight)
     left_out = [tally for case, tally in cases.items() if case not in paired]
     hidden = sum(1 - tally.passed / tally.n for tally in left_out)
     seen = whole.worst.diff * whole.n if whole else 0.0
@@ -90,6 +113,51 @@ def _margin_rules(of_run: Tallies, of_base: Tallies, margin: float, renew: str) 
         )
         risk = f", and they could hide a loss of {-worst * 100:.1f} points" * bool(whole)
         yield Rule("same cases", GateVerdict.INCONCLUSIVE, f"{reason}{risk}. {renew}")
+
+
+def _loss_by_traffic(
+    cases: dict[str, Tally],
+    paired: Paired,
+    found: TrafficDifference | None,
+    margin: float,
+    weight: str,
+) -> Iterator[Rule]:
+    """A few cases may be most of the traffic, and then its interval is too wide to ask for."""
+    total = sum(tally.traffic for tally in cases.values())
+    hidden = sum(
+        t.traffic * (1 - t.passed / t.n) for case, t in cases.items() if case not in paired
+    )
+    loss = (hidden - (found.worst * found.rows if found else 0)) / max(total, 1)
+    if loss > margin + 1e-12 and (hidden or weight != "traffic"):
+        is_sure = found and not (hidden or found.unresolved)
+        reason = (
+            f"By traffic it {'loses' if is_sure else 'may lose'} {loss * 100:.1f} points, which is "
+            f"beyond the margin of {margin * 100:g}. Mend the cases that are asked most."
+        )
+        yield Rule("traffic", GateVerdict.INCONCLUSIVE, reason)
+
+
+def _margin_by_traffic(found: TrafficDifference | None, margin: float) -> Rule:
+    if not found:
+        return Rule("margin", GateVerdict.INCONCLUSIVE, _NO_TRAFFIC)
+    told = f"By traffic, {points(found.diff)} points ({points_span(found.ci_low, found.ci_high)})"
+    loss = f"a loss of {margin * 100:g}"
+    if found.ci_low > -margin:
+        return Rule("margin", GateVerdict.PASS, f"{told}: {loss} is ruled out.")
+    if found.ci_high < 0:
+        return Rule("margin", GateVerdict.FAIL, f"{told}: it is worse than the baseline.")
+    reason = f"{told}: {loss} is neither shown nor ruled out. {_HEAVY}"
+    return Rule("margin", GateVerdict.INCONCLUSIVE, reason)
+
+
+def _floor_by_traffic(cases: list[Tally], floor: float) -> Rule:
+    if not (weighed := [tally for tally in cases if tally.traffic]):
+        return Rule("floor", GateVerdict.INCONCLUSIVE, _NO_TRAFFIC)
+    family = np.unique([tally.family_id for tally in weighed], return_inverse=True)[1]
+    rows, *passes = np.array([(t.traffic, t.passed / t.n, t.at_most / t.n) for t in weighed]).T
+    size, (least, most) = weighted_size(rows, family), np.array(passes) @ rows / rows.sum()
+    interval = Interval(wilson(least, size).low, wilson(most, size).high)
+    return floor_rule("Pass rate by traffic", (least, most), interval, len(weighed), floor)
 
 
 def _floored(cases: list[Tally], k: int) -> tuple[str, tuple[float, float], Interval]:

@@ -25,25 +25,27 @@ def distrust(store: Store, suite: Suite, *others: Store) -> list[Rule]:
         if check.is_judged:
             calibration = latest_calibration(store, suite.name, check.verdict_fingerprint())
             has_failed |= bool(calibration and calibration["tn"])
-            if calibration:
-                problem = suite.calibration.shortfall(calibration)
-            else:
-                names = store.select(CALIBRATIONS, suite.name).rows(["check_name"])
-                was = any(row["check_name"] == name for row in names)
-                problem = (
-                    "it has been edited since it was calibrated"
-                    if was
-                    else "it has not been calibrated"
-                )
-            if problem:
-                advice = f"See: regua calibrate {suite.name} {name}"
-                reason = f"This judge may not decide: {problem}. {advice}"
+            if reason := why_not_trusted(store, suite, name, check.verdict_fingerprint()):
                 rules.append(Rule(f"judge {name}", GateVerdict.INCONCLUSIVE, reason, check=name))
         if check.critical and not has_failed:
             advice = f"Give it fails_on examples, and run: regua prove {suite.name}"
             reason = f"It has never been seen to fail. {advice}"
             rules.append(Rule(f"proof of {name}", GateVerdict.INCONCLUSIVE, reason))
     return rules
+
+
+def why_not_trusted(store: Store, suite: Suite, name: str, fingerprint: str) -> str | None:
+    """Of a judge, in a check or in a metric."""
+    if calibration := latest_calibration(store, suite.name, fingerprint):
+        problem = suite.calibration.shortfall(calibration)
+    else:
+        names = store.select(CALIBRATIONS, suite.name).rows(["check_name"])
+        was = any(row["check_name"] == name for row in names)
+        problem = (
+            "it has been edited since it was calibrated" if was else "it has not been calibrated"
+        )
+    advice = f"See: regua calibrate {suite.name} {name}"
+    return problem and f"This judge may not decide: {problem}. {advice}"
 
 
 def with_distrust(rules: list[Rule], distrusted: list[Rule]) -> list[Rule]:

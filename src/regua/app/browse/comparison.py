@@ -22,6 +22,7 @@ from regua.evaluation.results.regrade import regraded
 from regua.review.tables import Row, fetch
 from regua.store.memo import remembered
 from regua.store.store import Store
+from regua.store.tables.feedback import ERASURES
 from regua.store.tables.runs import TRIALS
 from regua.suite.model import Suite
 
@@ -72,13 +73,16 @@ def flips_between(
     store: Store, suite: Suite, base: RunResult, run: RunResult, change: str = "", number: int = 1
 ) -> Compared:
     def read() -> tuple[Comparison, list[Row]]:
-        [comparison] = compare_runs(store, base, [run], sliced=True)
-        # What is remembered holds no text, so a purge leaves none behind.
+        [comparison] = compare_runs(store, base, [run], in_full=True)
+        # What is remembered holds no case's text.
         flipped = flipped_cases(store, comparison)
-        light = [{name: row[name] for name in ("case_id", "change")} for row in flipped]
+        light = [
+            {name: row[name] for name in ("case_id", "change", "traffic_share")} for row in flipped
+        ]
         return replace(comparison, paired={}), light
 
     files = [store.select(TRIALS, suite.name, run_id=one.run_id) for one in (base, run)]
+    files.append(store.select(ERASURES, suite.name))  # Slices and classes have names.
     comparison, flipped = remembered(("flips", base.run_id, run.run_id), files, None, read)
     page = page_of([row for row in flipped if change in ("", row["change"])], number)
     ids = [row["case_id"] for row in page.rows]

@@ -15,15 +15,24 @@ from regua.common.errors import InputError, ReguaError
 from regua.common.values import digest
 from regua.evaluation.changes import model_of
 from regua.evaluation.results.finished import RunResult, current_runs
-from regua.evaluation.results.reading import commonest_problems, details
+from regua.evaluation.results.reading import (
+    by_metadata,
+    commonest_confusions,
+    commonest_problems,
+    details,
+    main_metrics,
+    weakest_details,
+)
 from regua.review.tables import Row, fetch, runs_of_day
 from regua.store.memo import forget, remembered
 from regua.store.store import Store
 from regua.store.tables.datasets import DATASETS
 from regua.store.tables.decisions import COMPARISONS
+from regua.store.tables.metrics import MEASUREMENTS, METRICS
 from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
 
+_DETAILS = 8
 TREND = timedelta(days=90)
 # A gate also depends on files that no fingerprint here covers, such as a judge's labels.
 _FRESH_SECONDS = 3600
@@ -45,6 +54,9 @@ class CandidateSummary:
     against_baseline: Row | None
     gate: Decision | None
     problems: list[tuple[int, str, str]]
+    weakest: list[Row]
+    """Of its metrics' classes and fields."""
+    confusions: list[Row]
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,11 @@ class Overview:
     slices: dict[str, Slices]
     synthetic: dict[str, Row]
     """By candidate, where the headline leaves synthetic cases out."""
+    metadata: Slices
+    metrics: Slices
+    """Their main numbers."""
+    metric_history: list[Row]
+    """Of the runs that were graded as the day's were."""
     history: list[Row]
     is_decided: bool
     """False while the gates and the warnings are still being worked out."""
@@ -100,6 +117,8 @@ def read_overview(
             against_baseline=compared.get(run.run_id),
             gate=gate,
             problems=commonest_problems(store, run.run_id, 3) if run.unresolved else [],
+            weakest=weakest_details(store, run.run_id, _DETAILS),
+            confusions=commonest_confusions(store, run.run_id, _DETAILS),
         )
         for run, gate in zip(runs, gates, strict=True)
     ]
@@ -111,6 +130,9 @@ def read_overview(
         standings=standings,
         slices=slices,
         synthetic=origins.get("synthetic", {}) if len(origins) > 1 else {},
+        metadata=by_metadata({r.candidate: details(store, r.run_id)["slices"] for r in runs}),
+        metrics=_metrics(store, runs),
+        metric_history=_metric_history(store, suite, runs, alike),
         history=alike,
         is_decided=decided is not None,
         warnings=warnings,
@@ -124,6 +146,41 @@ def _history(store: Store, suite: Suite, day: date) -> list[Row]:
     files = current_runs(store, suite.name).where(lambda file: first < file.keys["day"] <= last)
     with store.sql(results=files) as database:
         return fetch(database, "FROM results ORDER BY day, run_id")
+
+
+def _metrics(store: Store, runs: list[RunResult]) -> Slices:
+    found: Slices = {}
+    for run in runs:
+        for row in main_metrics(store, run.run_id):
+            found.setdefault(row["metric"], {})[run.candidate] = row
+    return found
+
+
+def _metric_history(
+    store: Store, suite: Suite, runs: list[RunResult], results: list[Row]
+) -> list[Row]:
+    """A metric that has been edited is another number under the same name."""
+    ids = {row["run_id"] for row in results}
+
+    def graded(run_id: str) -> dict[str, str]:
+        files = store.select(MEASUREMENTS, suite.name, run_id=run_id).files
+        return files[0].keys["fingerprints"] if files else {}
+
+    if not (now := graded(runs[0].run_id)):
+        return []
+    alike = {
+        (file.keys["run_id"], name)
+        for file in store.select(MEASUREMENTS, suite.name).files
+        for name, fingerprint in file.keys["fingerprints"].items()
+        if now.get(name) == fingerprint
+    }
+    files = store.select(METRICS, suite.name, is_detail=False).where(
+        lambda f: f.keys["run_id"] in ids
+    )
+    rows = (
+        row for row in files.rows() if (row["run_id"], row["metric"].partition(".")[0]) in alike
+    )
+    return sorted((row for row in rows if row["n"]), key=lambda row: row["day"])
 
 
 def _decisions(

@@ -1,5 +1,6 @@
 """One dev case, one answer to it, and every check's verdict on that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from regua.app.browse.grid import open_runs
@@ -11,6 +12,7 @@ from regua.kinds.candidates.recorded import PRODUCTION
 from regua.review.items import ANY_LOGGED, NO_ANSWER, Item, Pick, load_items, run_ref
 from regua.review.tables import Row, fetch, runs_of_day
 from regua.store.store import Store
+from regua.store.tables.metrics import MEASUREMENTS
 from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
 
@@ -31,6 +33,8 @@ class Trace:
     model: str | None = None
     sent: str | None = None
     """The messages that a model candidate was given."""
+    readings: Sequence[Row] = ()
+    """Each metric's."""
 
 
 def read_trace(
@@ -65,7 +69,11 @@ def read_trace(
         item = _as_run(cases[0], responses[0])
         can_review = bool(current) and is_blind and responses[0]["error"] is None
         asked = model_of(store, run), messages_sent(store, suite.name, responses[0])
-        return Trace(item, run, responses[0], scores, trials, has_logged, can_review, *asked)
+        files = store.select(MEASUREMENTS, suite.name, heldout=False, run_id=run.run_id)
+        readings = [row for row in files.rows_about([case_id]) if row["trial"] == values["trial"]]
+        return Trace(
+            item, run, responses[0], scores, trials, has_logged, can_review, *asked, readings
+        )
     if current is None or named:
         return None
     unanswered = replace(current, answer_ref=NO_ANSWER, output=None, transcript=None, outcome=None)

@@ -89,17 +89,35 @@ def cancel(number: int) -> bool:
 
 
 def grade(name: str, trial: dict[str, Any]) -> tuple[Any, str | None]:
-    result = _completed(child.function(name)(record("Trial", trial)))
-    child.require_no_refusal()
-    return score_of(result)
+    return score_of(_on_trial(name, trial))
+
+
+def measure(name: str, trial: dict[str, Any]) -> tuple[Any, str | None]:
+    return number_of(_on_trial(name, trial))
 
 
 def score_of(result: Any) -> tuple[Any, str | None]:
     """Gives a check's score, or the text of what it returned instead; and its reason."""
-    result, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-    score = result.item() if hasattr(result, "item") else result  # A NumPy scalar.
+    score, reason = _with_reason(result)
     is_score = isinstance(score, int | float) and 0 <= score <= 1
-    return plain(score) if is_score else f"{score!r:.80}", None if reason is None else str(reason)
+    return plain(score) if is_score else f"{score!r:.80}", reason
+
+
+def number_of(result: Any) -> tuple[Any, str | None]:
+    number, reason = _with_reason(result)
+    return plain(number), reason
+
+
+def _with_reason(result: Any) -> tuple[Any, str | None]:
+    result, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+    value = result.item() if hasattr(result, "item") else result  # A NumPy scalar.
+    return value, None if reason is None else str(reason)
+
+
+def _on_trial(name: str, trial: dict[str, Any]) -> Any:
+    result = _completed(child.function(name)(record("Trial", trial)))
+    child.require_no_refusal()
+    return result
 
 
 def open_rows(name: str, *bounds: Any) -> None:

@@ -63,7 +63,7 @@ def forecast(copy: Store, suite: Suite, name: str, requests: Mapping[date, RunRe
 
 
 def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[str]) -> None:
-    calls_models = any(check.models for check in suite.declared_checks.values())
+    calls_models = any(grader.models for grader in suite.graders.values())
     costs: dict[str, float | None] = {}
 
     def ask(question: Question) -> str:
@@ -88,6 +88,9 @@ def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[s
             for check in (*suite.checks.values(), *suite.own_checks(row).values()):
                 if check.models:
                     check.grade(trial, ask=ask)
+            for metric in suite.metrics.values():
+                if metric.models:
+                    metric.measure(trial, ask=ask)
     total.check_calls += len(costs) * suite.trials
     if None in costs.values() or total.check_cost_usd is None:
         total.check_cost_usd = None

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -44,6 +44,10 @@ class RunResult:
     asked_at: datetime | None
     backfilled: bool
     stopped: str | None
+    has_repeats: bool | None = None
+    traffic_rows: int | None = None
+    traffic_share: float | None = None
+    traffic_filtered: list[str] | None = field(default=None, compare=False)
 
     @property
     def trials(self) -> int:
@@ -70,6 +74,8 @@ class Tally(NamedTuple):
     passed: int
     failed: int
     skipped: int
+    traffic: int = 0
+    """The production rows that it stands for."""
 
     @property
     def at_most(self) -> int:
@@ -85,7 +91,7 @@ ALL: Slice = (WHOLE, "")
 
 def read_results(files: Selection) -> list[RunResult]:
     """Oldest first."""
-    rows = files.rows([field.name for field in fields(RunResult)])
+    rows = files.rows([own.name for own in fields(RunResult)])
     return sorted((RunResult(**row) for row in rows), key=lambda run: (run.day, run.run_id))
 
 
@@ -171,8 +177,9 @@ def read_tallies(store: Store, run: RunResult, *, sliced: bool = False) -> Talli
 def _read_tallies(store: Store, run: RunResult, sliced: bool) -> Tallies:
     query = f"""
         SELECT dimension, value, case_id, case_hash, family_id, origin, selection,
-               n, passed::BIGINT, failed::BIGINT, (n - passed - failed - errored)::BIGINT
-        FROM ({BY_CASE}) JOIN (SELECT DISTINCT case_id, case_hash, selection FROM trials)
+               n, passed::BIGINT, failed::BIGINT, (n - passed - failed - errored)::BIGINT,
+               coalesce(traffic, 0)
+        FROM ({BY_CASE}) JOIN (SELECT DISTINCT case_id, case_hash, selection, traffic FROM trials)
             USING (case_id)
         WHERE dimension IN $dimensions ORDER BY dimension, value, case_id"""
     tallies: Tallies = defaultdict(dict)

@@ -1,5 +1,6 @@
 """A run's rate, whole and in slices, each with its interval."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,15 +9,17 @@ import duckdb
 import pyarrow as pa
 
 from regua.common.orders import ORIGINS, STATUSES
-from regua.stats.rates import bounded_interval, effective_size
+from regua.evaluation.results.traffic import NO_TRAFFIC, traffic_rate
+from regua.ingest.versions.weights import MAX_METADATA_VALUES, OTHER
+from regua.stats.rates import ALPHA, bounded_interval, effective_size, z_value
 from regua.store.selection import Selection
 from regua.store.store import Store
 from regua.store.tables.runs import SCORES, TRIALS
 
-MAX_METADATA_VALUES = 50
 WHOLE = "run"
+_FEWEST_TO_STAND_OUT = 5
 SLICED_BY = ("origin", "check", "failure_mode")
-"""The slices that a summary shows, and that runs are compared in."""
+"""The slices that come from a run's verdicts, and not from its cases' metadata."""
 
 # A check that names a failure mode measures it. Where none applies, a case that is marked with
 # the mode counts by its whole verdict.
@@ -38,15 +41,46 @@ UNION ALL SELECT 'failure_mode', failure_mode, case_id, family_id, origin, statu
         ON (t.case_id, t.trial, t.failure_mode) = (m.case_id, m.trial, m.value)
     WHERE failure_mode IS NOT NULL"""
 
-_BY_METADATA = f"""
-WITH fields AS (
+# A case has its earliest row's metadata, and by traffic each row counts under its own value. Past
+# the limit, a column's rarer values are one slice.
+METADATA = f"""
+CREATE TABLE fields AS
     SELECT case_id, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
            unnest(metadata ->> '$.*') AS value
-    FROM cases WHERE split = $split AND metadata <> '{{}}')
+    FROM cases SEMI JOIN trials USING (case_id) WHERE metadata <> '{{}}';
+CREATE TABLE slice_of AS
+    SELECT dimension, value, if(row_number() OVER (
+        PARTITION BY dimension ORDER BY sum(cases) DESC, sum(n_rows) DESC, value
+    ) <= {MAX_METADATA_VALUES}, value, '{OTHER}') AS slice
+    FROM (SELECT dimension, value, 1 AS cases, 0 AS n_rows FROM fields
+          UNION ALL SELECT dimension, value, 0, n_rows FROM weights WHERE value IS NOT NULL)
+    GROUP BY dimension, value;
+CREATE VIEW by_metadata AS
+    SELECT case_id, dimension, slice AS value FROM fields JOIN slice_of USING (dimension, value);
+CREATE VIEW rows_by_metadata AS
+    SELECT case_id, dimension, slice AS value, sum(n_rows)::BIGINT AS n_rows
+    FROM weights JOIN slice_of USING (dimension, value) GROUP BY ALL"""
+
+_BY_METADATA = """
 SELECT dimension, value, case_id, family_id, origin, status, score
-FROM trials JOIN fields USING (case_id)
-WHERE dimension IN (SELECT dimension FROM fields GROUP BY dimension
-                    HAVING count(DISTINCT value) <= {MAX_METADATA_VALUES})"""
+FROM trials JOIN by_metadata USING (case_id)"""
+
+_BY_TRAFFIC = f"""
+WITH weighed AS (
+    SELECT dimension, value, case_id, family_id, status, traffic AS n_rows
+    FROM ({_SLICED}) JOIN (SELECT DISTINCT case_id, traffic FROM trials) USING (case_id)
+    UNION ALL SELECT dimension, value, case_id, family_id, status, n_rows
+    FROM trials JOIN rows_by_metadata USING (case_id)),
+by_case AS (
+    SELECT dimension, value, family_id, n_rows, n_rows * avg((status = 'pass')::INT) AS passed,
+           n_rows * avg((status <> 'fail')::INT) AS at_most
+    FROM weighed WHERE n_rows > 0 GROUP BY dimension, value, family_id, case_id, n_rows),
+by_family AS (
+    SELECT dimension, value, sum(n_rows)::DOUBLE AS n_rows, fsum(passed) AS passed,
+           fsum(at_most) AS at_most
+    FROM by_case GROUP BY dimension, value, family_id)
+SELECT dimension, value, sum(n_rows), sum(n_rows * n_rows), fsum(passed), fsum(at_most)
+FROM by_family GROUP BY ALL ORDER BY ALL"""
 
 _BY_CASE = """
     SELECT dimension, value, origin, family_id, case_id, count(*) AS n,
@@ -99,9 +133,10 @@ def failure_modes(scores: Selection) -> dict[str, str | None]:
     return named
 
 
-def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any]]:
-    """The whole run's dimension is WHOLE. The database needs the run's `cases` too."""
-    totals = database.sql(_TOTALS, params={"split": split}).to_arrow_table()
+def rates(database: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    """The whole run's dimension is WHOLE. The database needs its `cases` and `weights` too."""
+    database.execute(METADATA)
+    totals = database.sql(_TOTALS).to_arrow_table()
     clusters = ["passes", "unresolved", "sizes"]
     rows: list[dict[str, Any]] = totals.drop_columns(clusters).to_pylist()
     for index, row in enumerate(rows):
@@ -111,4 +146,38 @@ def rates(database: duckdb.DuckDBPyConnection, split: str) -> list[dict[str, Any
         row["pass_rate"] = row["passed"] / row["n_trials"]
         row["pass_rate_max"] = (row["n_trials"] - row["failed"]) / row["n_trials"]
         row["ci_low"], row["ci_high"] = interval.low, interval.high
-    return rows
+    _mark_those_that_stand_out(rows)
+    weighed = {row[:2]: traffic_rate(*row[2:]) for row in database.execute(_BY_TRAFFIC).fetchall()}
+    for row in rows:
+        row |= weighed.pop((row["dimension"], row["value"]), NO_TRAFFIC)
+    # What is left are values that rows have, and that are no case's own.
+    nothing = dict.fromkeys(["n_cases", "n_trials", "passed", "failed", "errored", "skipped"], 0)
+    return rows + [
+        {"dimension": dimension, "value": value, "origin": "production"} | nothing | rate
+        for (dimension, value), rate in weighed.items()
+    ]
+
+
+def is_metadata(dimension: str) -> bool:
+    return dimension.startswith("metadata.")
+
+
+def _mark_those_that_stand_out(rows: list[dict[str, Any]]) -> None:
+    """A score test of each metadata slice against the other cases, with Bonferroni's correction.
+    Unresolved trials count against a difference."""
+    whole = next(row for row in rows if row["dimension"] == WHOLE)
+    sliced = [r for r in rows if is_metadata(r["dimension"]) and r["origin"] == whole["origin"]]
+    for row in sliced:
+        row["z"], others = 0.0, whole["n_trials"] - row["n_trials"]
+        least = (whole["passed"] - row["passed"]) / max(others, 1)
+        most = 1 - (whole["failed"] - row["failed"]) / max(others, 1)
+        gap = max(row["pass_rate"] - most, 0) + min(row["pass_rate_max"] - least, 0)
+        rate = (whole["pass_rate"] + whole["pass_rate_max"]) / 2
+        size = whole["size"] * others / whole["n_trials"]
+        if gap and size and row["size"]:
+            # Yates's correction keeps a slice of one or two cases from standing out.
+            spread = 1 / row["size"] + 1 / size
+            beyond = math.copysign(max(abs(gap) - spread / 2, 0), gap)
+            row["z"] = beyond / math.sqrt(rate * (1 - rate) * spread)
+        is_enough = min(row["size"], size) >= _FEWEST_TO_STAND_OUT
+        row["stands_out"] = is_enough and abs(row["z"]) > z_value(ALPHA / len(sliced))

@@ -15,8 +15,10 @@ from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
 from regua.common.templates import USAGE_NAMES
 from regua.common.values import digest
+from regua.evaluation.metrics.measure import Measuring
 from regua.evaluation.preflight import preflight
 from regua.evaluation.responses.reading import read_responses
+from regua.evaluation.results.traffic import read_traffic
 from regua.evaluation.runs import Run
 from regua.evaluation.scores.trials import (
     LIMITS,
@@ -67,14 +69,16 @@ def grade_run(
     fingerprints = {name: check.fingerprint() for name, check in checks.items()}
     fingerprints[LIMITS] = digest(suite.limits)
     scrubber, seen_to_fail = Scrubber(), set()
-    calls_models = any(check.models for check in suite.declared_checks.values())
+    calls_models = any(grader.models for grader in suite.graders.values())
     with (
         open_call_cache(store, suite, progress, run.keys)
         if calls_models
         else nullcontext() as cache,
         store.transaction() as transaction,
     ):
-        trials = run.writer(transaction, TRIALS)
+        traffic = read_traffic(store, run)
+        trials = run.writer(transaction, TRIALS, weights=traffic.keys)
+        measuring = Measuring(transaction, suite, run, cache)
         scores = run.writer(
             transaction,
             SCORES,
@@ -84,8 +88,12 @@ def grade_run(
             failure_modes={name: check.failure_mode for name, check in checks.items()},
             judges={n: c.verdict_fingerprint() for n, c in checks.items() if c.is_judged},
         )
-        for case, item, overall, verdicts in _graded(store, suite, run, cache):
-            trials.add(TRIALS.own(case) | {"status": overall.status, "score": overall.score})
+        for case, item, overall, verdicts in _graded(store, suite, run, cache, measuring):
+            trials.add(
+                TRIALS.own(case)
+                | {"status": overall.status, "score": overall.score}
+                | {"traffic": traffic.of(case["case_id"])}
+            )
             # No purge reaches the log, so a case's own checks stay out of the file keys.
             applied = with_per_case(checks, item.per_case)
             for name in applied.keys() - checks.keys() if item.per_case else ():
@@ -109,7 +117,7 @@ def grade_run(
 
 
 def _graded(
-    store: Store, suite: Suite, run: Run, cache: CallCache | None
+    store: Store, suite: Suite, run: Run, cache: CallCache | None, measuring: Measuring
 ) -> Iterator[tuple[dict[str, Any], GradingItem, Verdict, dict[str, Verdict]]]:
     rows = read_trials(store, suite, run)
     while batch := list(islice(rows, _TRIALS_A_BATCH if cache else 64)):
@@ -120,6 +128,7 @@ def _graded(
             for c, r, trial in batch
         ]
         graded = grade_all(suite.checks, items, cache)
+        measuring.add([(response, trial) for _, response, trial in batch])
         for (case, response, _), item, verdicts in zip(batch, items, graded, strict=True):
             yield case | {"trial": response["trial"]}, item, *verdicts
 

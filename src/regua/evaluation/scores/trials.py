@@ -142,8 +142,13 @@ def _overall(
 
 
 def shown_reason(suite: Suite, scrubber: Scrubber, verdict: Verdict) -> str | None:
+    return cleaned_reason(suite, scrubber, verdict.reason, verdict.status == Status.ERROR)
+
+
+def cleaned_reason(
+    suite: Suite, scrubber: Scrubber, reason: str | None, is_error: bool
+) -> str | None:
     """An error may quote a secret, or text that was never redacted."""
-    reason = verdict.reason
-    if reason and verdict.status == Status.ERROR:
+    if reason and is_error:
         reason = suite.redacted(scrubber.error(reason[: 50 * MAX_REASON_CHARS]))
     return reason and storable(reason[:MAX_REASON_CHARS])

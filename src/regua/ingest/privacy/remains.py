@@ -16,6 +16,7 @@ from regua.store.tables import every_table
 from regua.store.tables.candidates import CANDIDATES, TRIES
 from regua.store.tables.decisions import EXPERIMENTS, NOTIFICATIONS
 from regua.store.tables.feedback import ERASURES, REJECTS
+from regua.store.tables.metrics import CONFUSIONS, MEASUREMENTS, METRICS
 
 NOTES = {
     REJECTS: ["reason"],
@@ -24,6 +25,9 @@ NOTES = {
     NOTIFICATIONS: ["message"],
     CANDIDATES: ["prompt", "settings"],
     TRIES: ["subset"],
+    MEASUREMENTS: ["part"],
+    METRICS: ["metric"],
+    CONFUSIONS: ["expected", "predicted"],
 }
 """Free text that belongs to no case, and is erased a cell at a time."""
 

@@ -13,6 +13,7 @@ from regua.common.values import digest
 from regua.ingest.cases.splits import DEV, FindAlike, assign_splits
 from regua.ingest.versions.build import Dataset, build_dataset
 from regua.ingest.versions.published import days_versions
+from regua.ingest.versions.weights import publish_weights
 from regua.store.schema import Table
 from regua.store.store import Store
 from regua.store.tables.datasets import AWAITING_REVIEW, CASES, DATASET_VERSIONS, DATASETS
@@ -39,6 +40,7 @@ def publish_dataset(
         dataset = build_dataset(store, suite, day)
         validate(transaction, dataset)
         _write(store, transaction, suite.name, dataset)
+        publish_weights(store, transaction, suite, day, dataset.version, dataset.cases)
         return dataset
 
     return store.update(work)

@@ -105,5 +105,9 @@ class CallableCheck(Python):
         pass
 
     def _score(self, trial: dict[str, Any]) -> Any:
-        result = self.function(calls.record("Trial", deepcopy(trial)))
-        return calls.score_of(loops.run(result) if inspect.iscoroutine(result) else result)
+        return calls.score_of(called_here(self.function, trial))
+
+
+def called_here(function: Callable[..., Any], trial: dict[str, Any]) -> Any:
+    result = function(calls.record("Trial", deepcopy(trial)))
+    return loops.run(result) if inspect.iscoroutine(result) else result

@@ -32,7 +32,7 @@ _BY_CODE = regex.compile(
 
 
 @lru_cache(maxsize=256)
-def _compiled(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
+def compiled(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
     try:
         return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
     except regex.error as error:
@@ -132,7 +132,7 @@ class TextCheck(CaseCheck):
 
     def _search(self, pattern: str, text: str) -> Iterator[regex.Match[str]]:
         try:
-            yield from _compiled(pattern, self.ignore_case).finditer(text, timeout=REGEX_SECONDS)
+            yield from compiled(pattern, self.ignore_case).finditer(text, timeout=REGEX_SECONDS)
         except TimeoutError:
             raise CheckError(f"the regular expression ran for over {REGEX_SECONDS} s") from None
 
@@ -145,7 +145,7 @@ class TextCheck(CaseCheck):
     @field_validator("extract")
     @classmethod
     def _is_a_pattern(cls, extract: str | None) -> str | None:
-        _compiled(extract or "", False)
+        compiled(extract or "", False)
         return extract
 
 
@@ -235,7 +235,7 @@ class Regex(TextCheck):
     @property
     def reads(self) -> frozenset[str]:
         if not self._template.reads:
-            _compiled(self._template.render({}), False)
+            compiled(self._template.render({}), False)
         return self._template.reads
 
     def examine(self, trial: Trial) -> Finding:

@@ -171,3 +171,17 @@ VALIDATIONS = Table(
     (SUITE, Column("check_name", "VARCHAR"), Column("problems", "VARCHAR[]")),
     keys={"stamp": str},
 )
+
+# How often each case was asked, as of a day. A version does not change when a case only repeats.
+WEIGHTS = Table(
+    "weights",
+    (
+        SUITE,
+        CASE_ID,
+        Column("dimension", "VARCHAR"),  # NULL for all of a case's rows, or metadata.NAME.
+        Column("value", "VARCHAR"),
+        Column("n_rows", "BIGINT"),
+    ),
+    erased={"value": None},
+    keys={"day": str, "dataset_version": str, "stamp": str, "n_rows_in_all": int, "filtered": list},
+)

@@ -12,17 +12,17 @@ _STATUS = Column("status", "VARCHAR", "pass, fail, error, or skipped (data was m
 _BACKFILLED = Column("backfilled", "BOOLEAN", "Run by a backfill, or after its day had ended.")
 _ATTEMPT = Column("attempt", "BIGINT", "1, plus one for each time that this day was asked afresh.")
 
-_OF_RUN: Keys = {column.name: str for column in RUN if column is not SUITE}
+OF_RUN: Keys = {column.name: str for column in RUN if column is not SUITE}
 # Set for a function whose version is text: a hash of its settings, and one of its code as well.
 _OF_CODE: Keys = {"declared": str, "code": str}
 _OF_ROUND: Keys = {
-    **_OF_RUN,
+    **OF_RUN,
     **_OF_CODE,
     "purpose": str,
     "provider": str,  # A hash of the address, whose limits the calls share.
     "asked_of": str,  # A hash of the judge or embedder that answered.
 }
-_OF_GRADING: Keys = {**_OF_RUN, "candidate_fingerprint": str, "checks_fingerprint": str}
+_OF_GRADING: Keys = {**OF_RUN, "candidate_fingerprint": str, "checks_fingerprint": str}
 
 RUNS = Table(
     "runs",
@@ -37,7 +37,7 @@ RUNS = Table(
         Column("launch_id", "VARCHAR"),
         Column("off_schedule", "BOOLEAN"),
     ),
-    keys=_OF_RUN | _OF_CODE | {"setting": str},
+    keys=OF_RUN | _OF_CODE | {"setting": str},
 )
 
 ANSWER = (
@@ -113,7 +113,7 @@ RESPONSES = Table(
         _ANSWER_ID,
     ),
     erased=_NO_ANSWER | dict.fromkeys(["reasoning", "refusal", "reply"]) | {"missing": True},
-    keys=_OF_RUN | {"stopped": str},
+    keys=OF_RUN | {"stopped": str},
 )
 
 SCORES = Table(
@@ -150,8 +150,10 @@ TRIALS = Table(
         _STATUS,
         Column("score", "DOUBLE", "The weighted mean of its checks; an unresolved one counts 0."),
         *CASES.pick("family_id", "failure_mode", "origin", "selection", "case_hash"),
+        Column("traffic", "BIGINT", "Its case's recent production rows: its weight by traffic."),
     ),
-    keys=_OF_RUN,
+    # The stamp of its weights, all the rows that those are of, and the filtered sources.
+    keys=OF_RUN | {"weights": dict},
 )
 
 _ORIGIN = Column(
@@ -172,6 +174,11 @@ _RATE = (
     Column("corrected_rate", "DOUBLE", "pass_rate without the known errors of its one judge."),
     Column("corrected_low", "DOUBLE", "The low end of its 95% interval."),
     Column("corrected_high", "DOUBLE", "The high end."),
+    Column("traffic_rate", "DOUBLE", "pass_rate with each case weighed by its traffic."),
+    Column("traffic_rate_max", "DOUBLE", "The same if every unresolved trial had passed."),
+    Column("traffic_low", "DOUBLE", "The low end of the 95% interval of traffic_rate."),
+    Column("traffic_high", "DOUBLE", "The high end of that of traffic_rate_max."),
+    Column("traffic_rows", "BIGINT", "The production rows that traffic_rate stands for."),
 )
 
 RESULTS = Table(
@@ -180,6 +187,9 @@ RESULTS = Table(
         *RUN,
         _ORIGIN,
         *_RATE,
+        Column("traffic_share", "DOUBLE", "traffic_rows, as a share of all rows of those days."),
+        Column("traffic_filtered", "VARCHAR[]", "Sources whose where or sample leaves rows out."),
+        Column("has_repeats", "BOOLEAN", "Whether any of its cases has more than one such row."),
         Column("unresolved", "BIGINT", "Errored and skipped trials of every origin."),
         Column("truncated", "BIGINT", "Answers of every origin that hit the token limit."),
         Column("cost_usd", "DOUBLE", "What all its answers cost, whoever paid. NULL if unknown."),
@@ -212,9 +222,11 @@ SLICES = Table(
         Column("value", "VARCHAR", "The check's name, the failure mode, and so on."),
         _ORIGIN,
         *_RATE,
+        Column("z", "DOUBLE", "Of metadata: how many standard errors it is from the other cases."),
+        Column("stands_out", "BOOLEAN", "Whether that is more than chance, among so many slices."),
     ),
     erased={"value": ERASED},
-    keys=_OF_RUN,
+    keys=OF_RUN,
 )
 
 RELIABILITY = Table(
@@ -230,7 +242,7 @@ RELIABILITY = Table(
         Column("pass_all_k_low", "DOUBLE", "The low end of its 95% interval."),
         Column("pass_all_k_high", "DOUBLE", "The high end, with unresolved trials as passes."),
     ),
-    keys=_OF_RUN,
+    keys=OF_RUN,
 )
 
 # These two are never stored: their views are worked out from responses and from trials.

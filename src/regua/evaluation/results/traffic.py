@@ -1,0 +1,63 @@
+"""A run's rates by traffic: each case counts as often as production was asked it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from regua.evaluation.runs import Run
+from regua.ingest.versions.weights import weights_of
+from regua.stats.rates import wilson
+from regua.store.selection import Selection
+from regua.store.store import Store
+from regua.store.tables.datasets import WEIGHTS
+from regua.store.tables.runs import TRIALS
+
+NO_TRAFFIC = dict.fromkeys(["traffic_rate", "traffic_rate_max", "traffic_low", "traffic_high"])
+NO_TRAFFIC["traffic_rows"] = None
+
+
+@dataclass(frozen=True)
+class Traffic:
+    rows: dict[str, int]
+    """By case."""
+    keys: dict[str, Any] | None
+    """What a run keeps of where they came from. None if its version has no weights."""
+
+    def of(self, case_id: str) -> int | None:
+        return self.rows.get(case_id, 0) if self.keys else None
+
+
+def read_traffic(store: Store, run: Run) -> Traffic:
+    if not (files := weights_of(store, run.suite, run.dataset_version, run.day, run.split)):
+        return Traffic({}, None)
+    rows = files.arrow(["case_id", "dimension", "n_rows"])
+    rows = rows.filter(pc.is_null(rows["dimension"]))
+    weights = dict(zip(rows["case_id"].to_pylist(), rows["n_rows"].to_pylist(), strict=True))
+    keys = files.files[0].keys
+    return Traffic(weights, {name: keys[name] for name in ("stamp", "n_rows_in_all", "filtered")})
+
+
+def weights_used(store: Store, suite: str, run_id: str) -> Selection:
+    """Those that a graded run took, whatever has arrived since."""
+    [trials] = store.select(TRIALS, suite, run_id=run_id).files
+    version, stamp = trials.keys["dataset_version"], (trials.keys.get("weights") or {}).get("stamp")
+    files = store.select(WEIGHTS, suite, heldout=trials.heldout, dataset_version=version)
+    return files.where(lambda file: file.keys["stamp"] == stamp).last()
+
+
+def traffic_rate(rows: float, squares: float, passed: float, at_most: float) -> dict[str, Any]:
+    """From sums over families: of their rows, of the squares of those, and of the rows that pass.
+
+    One answer stands for all the rows of a family, so the sample is far smaller than `rows`.
+    """
+    if not rows:
+        return dict(NO_TRAFFIC)
+    size, least, most = rows * rows / squares, min(passed / rows, 1), min(at_most / rows, 1)
+    return {
+        "traffic_rate": least,
+        "traffic_rate_max": most,
+        "traffic_low": wilson(least, size).low,
+        "traffic_high": wilson(most, size).high,
+        "traffic_rows": round(rows),
+    }

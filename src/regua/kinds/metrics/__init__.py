@@ -1,0 +1,1 @@
+"""Metrics: numbers about a run, which decide no trial."""
