@@ -21,10 +21,14 @@ from regua.kinds.checks.registry import AnyCheck
 from regua.kinds.checks.text import CaseCheck, TextCheck
 from regua.kinds.environments.definitions import AnyEnvironment
 from regua.kinds.environments.users import AnyUser, Limits
+from regua.kinds.metrics.base import Metric
+from regua.kinds.metrics.labelled import Labelled
+from regua.kinds.metrics.numbers import Aggregated
+from regua.kinds.metrics.registry import AnyMetric
 from regua.kinds.sources.base import Fields, Source
 from regua.kinds.sources.ratings import Ratings, Scale
 from regua.kinds.sources.registry import AnySource
-from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, Notify
+from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, MetricRule, Notify
 from regua.suite.model import Suite
 from regua.suite.redaction import Redaction
 
@@ -69,6 +73,7 @@ CHAPTERS: dict[str, dict[Block, str]] = {
         Budget: "budget",
         Bar: "calibration",
         Gate: "gate",
+        MetricRule: "A rule on a metric",
         Notify: "notify",
     },
     "Sources": {
@@ -100,6 +105,12 @@ CHAPTERS: dict[str, dict[Block, str]] = {
         Labels: "labels",
         LabelFields: "Fields of labels",
     },
+    "Metrics": {
+        Metric: "Every metric",
+        Aggregated: "Metrics that give one number",
+        Labelled: "Metrics that read a label",
+        **_kinds(AnyMetric, "The {} metric"),
+    },
     "Agents": {
         **_kinds(AnyEnvironment, "The {} environment"),
         **_kinds(AnyUser, "A user with {}"),
@@ -119,7 +130,7 @@ def text() -> str:
 def _section(block: Block) -> Iterator[str]:
     yield f"### {TITLES[block]}"
     described, parents = descriptions(block), [b for b in block.__mro__[1:] if b in TITLES]
-    if issubclass(block, Check) and "type" in described:
+    if issubclass(block, Check | Metric) and "type" in described:
         yield described.pop("type")
     if parents:
         yield f"It also takes the keys of: {', '.join(map(_link, parents))}."

@@ -10,7 +10,7 @@ import numpy as np
 from regua.analysis.difference import difference
 from regua.calls.cache import Asker, open_call_cache
 from regua.calls.helpers import Helper
-from regua.calls.questions import Ask, NoReplyError, as_data, ask_typed, object_format
+from regua.calls.questions import Ask, NoReplyError, as_material, ask_typed, object_format
 from regua.common.errors import IncompleteError
 from regua.common.orders import ORIGINS
 from regua.common.progress import Progress
@@ -112,7 +112,9 @@ def _judge(judge: Helper, instructions: str, pair: _Pair, ask: Ask) -> _Judged:
     for order in ("ab", "ba"):
         shown = {"first": answers[order[0]], "second": answers[order[1]]}
         # Not what either candidate retrieved: that would be one side's evidence alone.
-        material = as_data(input=pair.a.input, context=pair.case["context"], **shown)
+        material = as_material(
+            pair.a.attachments, input=pair.a.input, context=pair.case["context"], **shown
+        )
         messages = [
             {"role": "system", "content": instructions},
             {"role": "user", "content": material},

@@ -15,6 +15,7 @@ from regua.ingest.versions.published import (
     parent_version,
     resolve_version,
 )
+from regua.store.attachments import Attachments
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -56,5 +57,5 @@ def export(
         log_look(store, suite, "export", version, reason)
     cases = StoredCases(store, suite, version, "heldout" if heldout else "dev")
     with open_output() as stream:
-        export_cases(cases, format, stream)
+        export_cases(cases, Attachments(store, suite.name, heldout=heldout), format, stream)
     return version, len(cases.arrow())

@@ -26,6 +26,7 @@ from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
 from regua.store.tables.candidates import CANDIDATES
 from regua.store.tables.datasets import CASES, DATASET_VERSIONS, DATASETS, WEIGHTS
+from regua.store.tables.feedback import ATTACHMENTS
 from regua.store.tables.metrics import MEASUREMENTS
 from regua.store.tables.runs import ANSWERS, RELIABILITY, RESPONSES, RESULTS, RUNS, SCORES, TRIALS
 from regua.suite.model import Suite
@@ -52,6 +53,7 @@ def gate_change(
     # What a judge has already said of the same text is not paid for again.
     replies = team.select(ANSWERS, suite.name, heldout=False)
     scratch.copy_in(replies.where(lambda file: file.keys["purpose"] != ANSWERING))
+    scratch.copy_in(team.select(ATTACHMENTS, suite.name, heldout=False))
     branch = BaseBranch(main, team)
     if named := main.gate.pin or main.baseline:
         with suppress(IncompleteError):

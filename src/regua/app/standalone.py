@@ -31,7 +31,16 @@ from regua.suite.arguments import suite_of
 from regua.suite.model import Suite
 
 NAME = "evaluate"
-FIELDS = ("input", "context", "expected", "output", "transcript", "failure_mode", "group")
+FIELDS = (
+    "input",
+    "context",
+    "expected",
+    "output",
+    "transcript",
+    "failure_mode",
+    "group",
+    "session",
+)
 _FILE, _PLACE = "cases.jsonl", "(row)"
 _VIEWS = {
     "results": "FROM results ORDER BY run_id",

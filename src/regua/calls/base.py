@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -18,6 +18,10 @@ class Chat:
     messages: list[Any]
     tools: Any
     """For a model, their schemas; for Python, the environment."""
+
+    def filled(self, fill: Callable[[Any], Any]) -> Self:
+        """With the data of its attachments."""
+        return replace(self, messages=fill(self.messages))
 
 
 @dataclass(slots=True)

@@ -1,12 +1,13 @@
 """How code that needs a model's reply asks for it, without making the call itself."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
 from regua.calls.base import Endpoint
+from regua.common.attachments import as_part, set_apart, with_parts
 from regua.common.values import as_text, digest, from_unambiguous_json
 
 ATTEMPTS = 3
@@ -91,6 +92,14 @@ def as_data(**parts: Any) -> str:
     texts = {name: as_text(part) for name, part in parts.items() if part is not None}
     mark = digest(texts, length=8)
     return "\n\n".join(f"<{n}-{mark}>\n{text}\n</{n}-{mark}>" for n, text in texts.items())
+
+
+def as_material(attachments: Sequence[str] = (), /, **parts: Any) -> Any:
+    """A judge's message: `as_data`, and then the attachments, those inside chats too."""
+    apart = [*map(as_part, attachments)]
+    return with_parts(
+        as_data(**{name: set_apart(part, apart) for name, part in parts.items()}), apart
+    )
 
 
 def object_format(name: str, **properties: dict[str, Any]) -> dict[str, Any]:

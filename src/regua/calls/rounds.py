@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from regua.calls.answers import answer_columns
-from regua.calls.base import Answer, CallError, Endpoint
+from regua.calls.base import Answer, CallError, Chat, Endpoint, Send
 from regua.calls.bills import Ledger
 from regua.calls.budget import Payer
 from regua.calls.caller import Caller, Usage
@@ -23,6 +23,7 @@ from regua.common import clock, loops
 from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
 from regua.common.values import storable, to_json
+from regua.store.attachments import Attachments
 from regua.store.journal import Record
 from regua.store.store import Store
 from regua.store.tables.runs import ANSWERS
@@ -113,6 +114,7 @@ class Round:
         helpers = procedure.helpers if procedure else []
         scrubber = Scrubber([secret for one in (endpoint, *helpers) for secret in one.secrets()])
         state = open_limiter_state()
+        attachments = Attachments(self.store, suite.name, heldout=self.keys["split"] != "dev")
         # Preflight has warned of a candidate that could not report a cost.
         name = self.keys.get("candidate") or label
         unlimited = iter(suite.unpriced_warning(name) if endpoint.may_report_cost else [])
@@ -124,7 +126,10 @@ class Round:
 
         async def connect(model: Endpoint, usual_cost: float) -> Caller:
             limiter = Limiter(state, self.store, suite, model, usual_cost)
-            return Caller(model, await stack.enter_async_context(model.connect()), limiter, ledger)
+            send = await stack.enter_async_context(model.connect())
+            return Caller(
+                model, _filling(send, attachments) if attachments else send, limiter, ledger
+            )
 
         async def send(call: Call) -> None:
             usage = Usage()
@@ -174,3 +179,13 @@ class Round:
                     worker.cancel()
                 await asyncio.gather(*workers, return_exceptions=True)
         return caller.stopped and scrubber.error(caller.stopped)
+
+
+def _filling(send: Send, attachments: Attachments) -> Send:
+    """Only the calls in flight hold the data of their attachments."""
+
+    async def send_filled(request: Any) -> Answer:
+        fill = attachments.filled
+        return await send(request.filled(fill) if isinstance(request, Chat) else fill(request))
+
+    return send_filled

@@ -19,7 +19,9 @@ def init(
     ] = None,
     example: Annotated[
         str | None,
-        typer.Option(help="The suite to start from: triage (the default), support or refunds."),
+        typer.Option(
+            help="The suite to start from: triage (the default), support, refunds, faq or receipts."
+        ),
     ] = None,
     file: Annotated[
         Path | None,

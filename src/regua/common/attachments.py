@@ -1,8 +1,17 @@
-"""Images, sound and files in a chat, as the content parts that OpenAI's chat API takes."""
+"""Images, sound and files, as the content parts that OpenAI's chat API takes.
 
+A stored attachment is named by a reference, which stands wherever its data URL would. Only a call
+that is about to be sent gets the data.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from regua.common.values import first_of
+from regua.common.values import digest, first_of, is_chat, strings_in
+
+PDF = "application/pdf"
+REFERENCE = re.compile(r"attachment:(?P<type>[a-z]+/[a-z]+);(?P<sha256>[0-9a-f]{64})")
 
 _OPENAI_TYPES = ("image_url", "input_audio", "file", "video_url", "audio_url")
 _TYPES = [*_OPENAI_TYPES, "image", "input_image", "document", "input_file", "audio", "video"]
@@ -50,3 +59,53 @@ def _flattened(part: dict[str, Any]) -> dict[str, Any]:
     for key, value in part.items():
         found |= _flattened(value) if isinstance(value, dict) else {key: value}
     return found
+
+
+def as_part(url: str) -> dict[str, Any]:
+    """`url` is a reference or a data URL."""
+    if url.partition(":")[2].startswith(PDF):
+        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def with_parts(content: Any, parts: Iterable[dict[str, Any]]) -> Any:
+    """A message's content, followed by these."""
+    if not (added := list(parts)):
+        return content
+    return [
+        *(content if isinstance(content, list) else [{"type": "text", "text": content}]),
+        *added,
+    ]
+
+
+def parts_in(chat: Any) -> Iterator[dict[str, Any]]:
+    """The attachments that a chat holds in its own messages."""
+    for message in chat if is_chat(chat) else ():
+        if isinstance(content := message.get("content"), list):
+            yield from (part for part in content if _is_openais(part))
+
+
+def set_apart(chat: Any, parts: list[dict[str, Any]]) -> Any:
+    """The chat with a numbered mark in the place of each attachment, which is added to `parts`."""
+
+    def marked(part: Any) -> Any:
+        if not _is_openais(part):
+            return part
+        parts.extend([part] * (part not in parts))
+        return {"type": "text", "text": f"[attachment {parts.index(part) + 1}]"}
+
+    if not any(parts_in(chat)):
+        return chat
+    return [
+        m | {"content": [*map(marked, m["content"])]} if isinstance(m.get("content"), list) else m
+        for m in chat
+    ]
+
+
+def identity_of(part: dict[str, Any]) -> str:
+    """The same for the same data or address, whatever else the part says."""
+    return digest(max(strings_in(part[part["type"]]), key=len, default=""))
+
+
+def _is_openais(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in _OPENAI_TYPES and part["type"] in part

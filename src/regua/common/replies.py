@@ -11,7 +11,7 @@ from typing import Any
 from regua.common.chats import api_call
 from regua.common.messages import Message, message_of, read_message
 from regua.common.reasoning import MAY_HOLD_A_TAG, split_reasoning
-from regua.common.values import as_structure, as_text, first_of
+from regua.common.values import as_chat, as_structure, as_text, first_of, is_chat, message_text
 
 TRUNCATED, FILTERED, BROKEN_OFF = "length", "content_filter", "error"
 MAY_BE_WRAPPED = MAY_HOLD_A_TAG + r"|^\s*(\{|data:|event:|id:|retry:|:)"
@@ -204,3 +204,15 @@ def _are_parts(value: Any) -> bool:
         and {key for key in part if part[key] is not None} <= _OF_A_PART
         for part in parts
     )
+
+
+def replies_in(input: Any, transcript: Any) -> list[str]:
+    """What the candidate said to the user in each turn. A transcript may begin with a prompt's
+    examples and with the case's own history, and those replies are not the candidate's."""
+    if not is_chat(transcript):
+        return []
+    asked = [message_text(m) for m in as_chat(input) if m["role"] == "user"]
+    turns = [n for n, message in enumerate(transcript) if message["role"] == "user"]
+    own = (n for n in turns[len(asked) - 1 :] if asked and asked[-1] in message_text(transcript[n]))
+    said = (m for m in transcript[next(own, 0) :] if m["role"] == "assistant")
+    return [text for message in said if (text := answer_text(message_text(message)))]

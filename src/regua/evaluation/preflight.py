@@ -28,6 +28,11 @@ def preflight(suite: Suite, candidates: Iterable[str], *, is_kept: bool = True) 
                 _require_price(suite, candidate)
                 if not (candidate.may_report_cost or candidate.known_price()):
                     notes += suite.unpriced_warning(name)
+                is_blind = not candidate.sees_attachments
+                if is_blind and any(source.fields.attachments for source in suite.sources):
+                    notes.append(
+                        f"{name} is sent no attachments. Put {{{{ attachments }}}} in its body."
+                    )
                 notes += [
                     f"{name} can read its label in metadata.{column}, so its score may mean "
                     f"nothing. Take {column} out of the source's metadata."

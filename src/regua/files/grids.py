@@ -27,7 +27,7 @@ Cells = tuple[int, Sequence[Any]]
 
 
 def read_delimited(stream: IO[bytes], name: str, columns: Columns) -> Iterator[Row | Reject]:
-    csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_CELL_CHARS))
+    csv.field_size_limit(max(csv.field_size_limit(), 16 * MAX_CELL_CHARS))
     lines = open_text(stream, name)
     head = list(islice(lines, Columns.header_within))
     first = next((index for index, line in enumerate(head) if line.strip()), 0)

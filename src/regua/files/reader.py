@@ -78,6 +78,10 @@ class File:
                 hashed.update(chunk)
         return hashed.hexdigest()[:16]
 
+    def folder_or(self, other: Path) -> Path:
+        """The folder that holds it, if it is on this machine."""
+        return Path(self.path).parent if self._is_local else other
+
     def sheets(self) -> list[str]:
         """Of a workbook."""
         if self.suffix not in _WORKBOOKS:

@@ -100,7 +100,8 @@ class Columns:
                 continue
             self.found.add(name)
             if not is_blank(value) or (name in self.may_be_empty and isinstance(value, str)):
-                if problem := _beyond_limits(value):
+                # Attachments have limits of their own.
+                if name != "attachments" and (problem := _beyond_limits(value)):
                     return Reject(place, f"{name} {problem}")
                 values[name] = value
         return Row(place, values)

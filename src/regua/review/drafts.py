@@ -108,11 +108,11 @@ def paraphrase_cases(
 def _dev_cases(store: Store, suite: Suite) -> list[Case]:
     stored = StoredCases(store, suite, resolve_version(store, suite.name), "dev")
     columns = ("input", "context", "metadata", "expected", "expected_is_json", "failure_mode")
-    cases = sorted(
-        stored.rows(*columns, "source_ids"), key=lambda case: stable_share(case["case_id"])
-    )
+    # A model can write no attachment, and the words alone would be another case.
+    rows = (r for r in stored.rows(*columns, "source_ids", "attachments") if not r["attachments"])
+    cases = sorted(rows, key=lambda case: stable_share(case["case_id"]))
     if not cases:
-        raise IncompleteError(f"{suite.name} has no dev cases to start from.")
+        raise IncompleteError(f"{suite.name} has no dev cases of text alone to start from.")
     return cases
 
 

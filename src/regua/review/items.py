@@ -24,7 +24,7 @@ _CASES = """
     WITH known AS (
         FROM (FROM cases UNION ALL BY NAME FROM waiting)
         SEMI JOIN wanted USING (case_id) WHERE input IS NOT NULL AND split = $split)
-    SELECT case_id, input, context, metadata, rating, reason AS waits_because,
+    SELECT case_id, input, context, metadata, attachments, rating, reason AS waits_because,
            -- A reviewer's label in the last version may since have been withdrawn or outvoted.
            coalesce(settled.expected, CASE
                WHEN label_source <> 'reviewer' OR known.expected = passed_answer THEN known.expected
@@ -38,7 +38,7 @@ _CASES = """
 
 _LOGGED = f"""
     SELECT case_id, input, context, metadata, rating, output, transcript, text_id, expected,
-           expected_is_json, failure_mode
+           expected_is_json, failure_mode, attachments, rated_turn
     FROM dev_feedback WHERE case_id IN (SELECT unnest($ids))
     QUALIFY row_number() OVER (
         PARTITION BY case_id, hash(context, output, transcript, rating) ORDER BY moment DESC) = 1
@@ -87,6 +87,9 @@ class Item:
     transcript: str | None = None
     outcome: str | None = None
     reasoning: str | None = None
+    attachments: str | None = None
+    rated_turn: str | None = None
+    """Of a session whose rating is not of its last reply: the turn that it is of."""
 
     @property
     def has_answer(self) -> bool:
@@ -147,13 +150,15 @@ def _complete(case: Row, row: Row) -> None:
     """A case past max_cases or max_age is in no version, so only its source rows tell of it."""
     case.setdefault("text_id", row["text_id"])
     if case["input"] is None:
-        case |= {name: row[name] for name in ("input", "context", "metadata", "rating")}
+        case |= {
+            name: row[name] for name in ("input", "context", "metadata", "attachments", "rating")
+        }
         case["label"] = case["label"] or row["expected"]
         case["failure_mode"] = case["failure_mode"] or row["failure_mode"]
 
 
 def _logged(row: Row) -> Row:
-    own = {name: row[name] for name in ("input", "context", "rating", "transcript")}
+    own = {name: row[name] for name in ("input", "context", "rating", "transcript", "rated_turn")}
     read = read_reply(row["output"])
     own |= {"output": read.text, "reasoning": read.reasoning}
     ref = f"row:{digest(row['context'], row['output'], row['transcript'])}"

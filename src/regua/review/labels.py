@@ -7,6 +7,7 @@ from typing import Any
 from regua.common.chats import current_input
 from regua.common.errors import InputError
 from regua.common.values import as_structure, as_text, digest, read_structure
+from regua.files.attached import references
 from regua.files.reader import require_files
 from regua.files.rows import BadValueError, Columns, Reject, fold
 from regua.ingest.feedback.keys import case_id
@@ -53,12 +54,16 @@ class Gathering:
         self._spellings: dict[str, str] = {}
         if days := days_versions(store, suite.name):
             cases = StoredCases(store, suite, days[max(days)], "dev")
-            for row in cases.rows("input", "context", "metadata", "expected", "expected_is_json"):
+            for row in cases.rows(
+                "input", "context", "metadata", "expected", "expected_is_json", "attachments"
+            ):
                 case = cases.case(row)
                 trial = Trial(case.input, case.context, case.metadata, expected_of(row), None)
-                self._cases[row["case_id"]] = trial
+                self._cases[row["case_id"]] = replace(trial, attachments=case.attachments)
 
     def add(self, case: str, trial: Trial, place: str, labeller: str | None, vote: int) -> None:
+        if case in self._cases:
+            trial = replace(trial, attachments=self._cases[case].attachments)
         key = digest(case, trial.output, trial.transcript, trial.outcome)
         answer = self.answers.setdefault(key, Labelled(case, trial, place))
         if labeller:
@@ -92,16 +97,22 @@ class Gathering:
                     if label is not None:
                         if "input" not in values:
                             raise InputError(f"{place}: input is empty.")
-                        self.add(*self._trial(values), place, labeller, read(label, place))
+                        attached = references(values, file, self._suite.folder, place)
+                        case, trial = self._trial(values, attached)
+                        if attached and case not in self._cases:
+                            raise InputError(
+                                f"{place}: no dev case has this input and attachments."
+                            )
+                        self.add(case, trial, place, labeller, read(label, place))
 
-    def _trial(self, row: dict[str, Any]) -> tuple[str, Trial]:
+    def _trial(self, row: dict[str, Any], attached: list[str]) -> tuple[str, Trial]:
         """What the row leaves out is taken from the suite's own case, if it has that one."""
         suite = self._suite
         values = {name: suite.redacted(value) for name, value in row.items()}
         input = current_input(values["input"])
         input = input if isinstance(input, list) else as_text(input)
         context = read_structure(values.get("context"))
-        case = case_id(input, context, suite.dedupe)
+        case = case_id(input, context, suite.dedupe, attached)
         known = self._cases.get(case) or Trial(
             input, None, dict.fromkeys(suite.metadata_names), None, None
         )

@@ -28,7 +28,11 @@ def due_for_packing(files: Selection, *, small_ones: bool) -> Iterator[Selection
                 by_blob[file.blob].append(file)
         due = {blob for blob, its in by_blob.items() if sum(f.rows for f in its) < blob.rows}
         # Another layout may be a newer release's, with columns that this one would drop.
-        small = {b for b in by_blob if b.size < _SMALL_BYTES and b.layout == files.table.layout}
+        small = {
+            b
+            for b in by_blob
+            if files.table.is_packed and b.size < _SMALL_BYTES and b.layout == files.table.layout
+        }
         if small_ones and len(small) >= FILES_A_PACK:
             due |= small
         members: list[StoredFile] = []

@@ -47,6 +47,8 @@ class Table:
     """The columns that may hold a person's text, and what erasing a row leaves in each."""
     keys: Keys = field(default_factory=dict)
     """What the log may say of each of its files. A key that is also a column fills that column."""
+    is_packed: bool = True
+    """Whether its small files are put together. Not so for those that are read one by one."""
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -190,7 +190,7 @@ def _batches(
                 yield from _group(path, group, names)[first:end].to_batches(BATCH_ROWS)
             start += size
         return
-    if file.rows == 1 and not table.erased and file.blob.size <= _SMALL_BYTES:
+    if file.rows == 1 and table.is_packed and not table.erased and file.blob.size <= _SMALL_BYTES:
         whole = _small_file(path)
         yield from whole.select(_among(names, whole.schema)).to_batches()
         return

@@ -17,7 +17,7 @@ _SHORTEST_TOKEN = 16
 
 HEADERS = {
     # The charts' SVG has style attributes. No inline script runs, and nothing loads from outside.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src 'self'; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src 'self' data:; "
     "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",

@@ -49,7 +49,7 @@ def create_app(site: Site, access: Access) -> Flask:
 
     @app.after_request
     def protect(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        response.headers.update({k: v for k, v in HEADERS.items() if k not in response.headers})
         if request.endpoint != "static":  # A purge cannot reach a browser's cache.
             response.headers["Cache-Control"] = "no-store"
         return response

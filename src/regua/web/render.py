@@ -1,16 +1,20 @@
 """Templates, in which every value is escaped, and the ways that they show stored text."""
 
 import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regua.common import wording
-from regua.common.values import as_input, as_structure, as_text, is_chat, message_text
+from regua.common.attachments import REFERENCE, parts_in
+from regua.common.values import as_input, as_structure, as_text, is_chat, message_text, strings_in
 
 MAX_SHOWN_CHARS = 50_000
 MAX_MESSAGES = 500
+_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,")
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Bubble:
     text: str
     calls: list[tuple[str, str]]
     """Each tool's name, and its arguments."""
+    images: Sequence[str | None] = ()
+    """Of each attachment: its data URL, if it is an image that holds its own data."""
 
 
 def render(template: str, **values: Any) -> str:
@@ -47,11 +53,17 @@ def _messages(text: str) -> list[Bubble]:
             role=" · ".join(as_text(part) for part in (one["role"], one.get("name")) if part),
             text=(_pretty if one["role"] == "tool" else _cut)(message_text(one)),
             calls=[_call(call) for call in _listed(one.get("tool_calls"))],
+            images=[_image(part) for part in parts_in([one])],
         )
         for one in chat[:MAX_MESSAGES]
     ]
     rest = Bubble("…", f"{len(chat) - MAX_MESSAGES:,} more messages, which regua sql shows.", [])
     return shown + [rest] * (len(chat) > MAX_MESSAGES)
+
+
+def _image(part: dict[str, Any]) -> str | None:
+    """An address is not loaded: that would tell its owner who reads the case."""
+    return next((text for text in strings_in(part) if _IMAGE.match(text)), None)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -89,6 +101,7 @@ _templates.filters |= {
     "messages": _messages,
     "preview": _preview,
     "pairs": _pairs,
+    "attached": REFERENCE.findall,
     "number": "{:,}".format,
     "minute": "{:%Y-%m-%d %H:%M}".format,
 }

@@ -3,9 +3,10 @@
 import uuid
 from datetime import datetime
 
-from flask import Blueprint, abort, redirect, request, session, url_for
+from flask import Blueprint, Response, abort, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
+from regua.app.browse.trace import read_attachment
 from regua.app.review import (
     ANY_LOGGED,
     GROUPS,
@@ -29,6 +30,23 @@ def review(name: str) -> ResponseReturnValue:
     return _handle(name, Reviewer(*opened(name)))
 
 
+@pages.get("/attachments/<sha256>")
+def attachment(name: str, sha256: str) -> Response:
+    """A held-out case's is given only during a logged labelling session."""
+    heldout = "heldout" in request.args and _labelling_until(name) > clock.now()
+    if not (found := read_attachment(*opened(name), sha256, heldout=heldout)):
+        abort(404, f"{name} has no such attachment. It may be held out, or purged.")
+    headers = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+    if not found[0].startswith("image/"):
+        headers["Content-Disposition"] = f'attachment; filename="{sha256[:12]}.pdf"'
+    return Response(found[1], mimetype=found[0], headers=headers)
+
+
+def _labelling_until(name: str) -> datetime:
+    key = f"{name}/{who()}"
+    return datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
+
+
 @pages.route("/heldout", methods=["GET", "POST"])
 def heldout(name: str) -> ResponseReturnValue:
     """Nothing is read or written until a look has been logged for this reviewer."""
@@ -39,7 +57,7 @@ def heldout(name: str) -> ResponseReturnValue:
     if action == "end":
         session[key] = clock.now().isoformat()
         return redirect(url_for(".review", name=name), 303)
-    ends = datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
+    ends = _labelling_until(name)
     if ends > clock.now():
         if action == "begin":
             return redirect(url_for(".heldout", name=name), 303)

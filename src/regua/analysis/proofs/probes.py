@@ -55,6 +55,7 @@ def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
         "expected_is_json",
         "family_id",
         "checks",
+        "attachments",
     )
     for row in cases.rows(*columns):
         case = cases.case(row)
@@ -67,7 +68,7 @@ def read_probes(suite: Suite, cases: StoredCases) -> list[Probe]:
             output = None
         except Exception as error:
             raise InputError(f"reference failed on {row['case_id']}: {describe(error)}") from None
-        trial = replace(trial, output=output)
+        trial = replace(trial, output=output, attachments=case.attachments)
         case_id, has_reference, idle = row["case_id"], output is not None, None
         if suite.environment:
             calls = solution_of(suite.environment, case_id, trial)

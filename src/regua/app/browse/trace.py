@@ -11,6 +11,7 @@ from regua.evaluation.results.finished import RunResult, read_results
 from regua.kinds.candidates.recorded import PRODUCTION
 from regua.review.items import ANY_LOGGED, NO_ANSWER, Item, Pick, load_items, run_ref
 from regua.review.tables import Row, fetch, runs_of_day
+from regua.store.attachments import Attachments
 from regua.store.store import Store
 from regua.store.tables.metrics import MEASUREMENTS
 from regua.store.tables.runs import RESULTS
@@ -81,10 +82,17 @@ def read_trace(
     return Trace(item, None, None, [], trials, has_logged, has_logged and is_blind)
 
 
+def read_attachment(
+    store: Store, suite: Suite, sha256: str, *, heldout: bool
+) -> tuple[str, bytes] | None:
+    return Attachments(store, suite.name, heldout=heldout).read(sha256)
+
+
 def _as_run(case: Row, response: Row) -> Item:
     return Item(
         **{name: case[name] for name in ("case_id", "input", "metadata", "rating", "failure_mode")},
         **{name: response[name] for name in ("output", "transcript", "outcome", "reasoning")},
+        attachments=case["attachments"],
         context=response["context"] or case["context"],
         label=case["expected"],
         takes_json=case["expected_is_json"],

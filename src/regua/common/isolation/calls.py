@@ -154,7 +154,8 @@ def plain(value: Any) -> Any:
 
 @cache
 def _record_type(name: str, fields: tuple[str, ...]) -> type:
-    methods = {"values": lambda self: dict(vars(self))}
+    methods: dict[str, Any] = {"values": lambda self: dict(vars(self))}
+    methods |= {} if "attachments" in fields else {"attachments": ()}
     return dataclasses.make_dataclass(name, fields, frozen=True, namespace=methods)
 
 

@@ -1,7 +1,7 @@
 """How many calls some runs would make, and about what they would cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from regua.calls.estimate import Estimator
@@ -79,12 +79,14 @@ def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[s
         "expected_is_json",
         "case_hash",
         "checks",
+        "attachments",
     )
     for row in cases.rows(*columns) if calls_models else ():
         if row["case_hash"] not in graded:
             graded.add(row["case_hash"])
             case, output = cases.case(row), row["case_id"] * _ANSWER_LENGTH
             trial = Trial(case.input, case.context, case.metadata, expected_of(row), output, [], {})
+            trial = replace(trial, attachments=case.attachments)
             for check in (*suite.checks.values(), *suite.own_checks(row).values()):
                 if check.models:
                     check.grade(trial, ask=ask)

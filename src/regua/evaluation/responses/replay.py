@@ -52,7 +52,10 @@ def _from_files(
     seen: Counter[str] = Counter()
     for recording in candidate.recordings():
         case = case_id(
-            suite.redacted(recording.input), suite.redacted(recording.context), suite.dedupe
+            suite.redacted(recording.input),
+            suite.redacted(recording.context),
+            suite.dedupe,
+            recording.attachments,
         )
         if case in planned and recording.answer:
             seen[case] += 1

@@ -39,7 +39,15 @@ from regua.suite.model import GRADING_REVISION, Suite
 
 _TRIALS_A_BATCH = 1024
 _OF_CASE = ["input", "context", "metadata", "expected", "expected_is_json"]
-_OF_CASE += ["family_id", "failure_mode", "origin", "selection", "case_hash", "checks"]
+_OF_CASE += [
+    "family_id",
+    "failure_mode",
+    "origin",
+    "selection",
+    "case_hash",
+    "checks",
+    "attachments",
+]
 _OF_RESPONSE = ["case_id", "trial", "output", "context", "transcript", "outcome"]
 _OF_RESPONSE += [*USAGE_NAMES, "error", "missing", "reply", "reasoning", "refusal"]
 

@@ -47,6 +47,7 @@ def to_trial(case: Case, expected: Any, response: Mapping[str, Any]) -> Trial:
         context=case.context if retrieved is None else as_structure(retrieved),
         metadata=case.metadata,
         expected=expected,
+        attachments=case.attachments,
         output=response["output"],
         transcript=None if transcript is None else from_json(transcript),
         outcome=None if outcome is None else from_json(outcome),

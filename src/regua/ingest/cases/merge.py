@@ -81,13 +81,14 @@ FROM tallies LEFT JOIN voted USING (case_id) LEFT JOIN modes USING (case_id)
 # light columns alone, and the texts are compared only among rows of one rank.
 _MERGE = """
 WITH ranked AS NOT MATERIALIZED (
-    SELECT case_id, input, context, metadata, (
+    SELECT case_id, input, context, metadata, attachments, (
         (feedback.expected = labelled.expected
             OR CASE WHEN label_source = 'upvoted' AND feedback.rating = 'up'
                     THEN answer_of(output) = labelled.expected END)
         IS NOT true, moment) AS place
     FROM feedback JOIN labelled USING (case_id))
-FROM (SELECT case_id, unnest(min({'input': input, 'context': context, 'metadata': metadata}))
+FROM (SELECT case_id, unnest(min({'input': input, 'context': context, 'metadata': metadata})),
+             min(attachments) AS attachments
       FROM ranked SEMI JOIN (SELECT case_id, min(place) AS place FROM ranked GROUP BY case_id)
           USING (case_id, place)
       GROUP BY case_id)

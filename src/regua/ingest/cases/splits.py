@@ -21,6 +21,7 @@ from regua.ingest.cases.merge import EARLIEST_ROWS
 from regua.ingest.cases.near import components, near_pairs, sketch_method, words_of
 from regua.ingest.cases.pins import note_overruled_pins
 from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
+from regua.ingest.cases.ties import Ties
 from regua.ingest.feedback.stored import open_feedback
 from regua.store.memo import forget, remembered
 from regua.store.selection import Selection
@@ -120,6 +121,9 @@ def assign_splits(
                 return Counter()
             for entry in known if whole else ():
                 entry.words = words.get(entry.case_id, entry.words)
+            ties = Ties(database, is_dominant)
+            for entry in new + known * regroup:
+                entry.words *= not ties.is_about_an_attachment(entry.case_id)
             new = _inherit(known, new, renamed)
             if not splits and (
                 former := former_splits(store, suite, {e.case_id for e in new}, progress)
@@ -127,10 +131,10 @@ def assign_splits(
                 known = [replace(e, split=former[e.case_id]) for e in new if e.case_id in former]
                 new, regroup, whole = [e for e in new if e.case_id not in former], True, True
             if regroup:
-                _regroup(known, _linked(database, known, 0), relate)
+                _regroup(known, _linked(database, known, 0), relate, ties)
                 _note_leaks(known, relate, suite, progress)
             linked = _linked(database, known + new, len(known))
-        _place(known, new, linked, relate, suite, progress)
+        _place(known, new, linked, relate, ties, suite, progress)
         now = clock.now()
         rows = (
             {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
@@ -234,11 +238,14 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
     return pairs
 
 
-def _regroup(known: list[_Entry], linked: Pairs, relate: _Relate) -> None:
+def _regroup(known: list[_Entry], linked: Pairs, relate: _Relate, ties: Ties) -> None:
     """Draws the families again under a new setting, within each split."""
     pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
     for split in (DEV, HELDOUT, WITHHELD):
-        pairs += relate([_Entry(e.case_id, e.words * (e.split == split)) for e in known], 0)
+        near = relate([_Entry(e.case_id, e.words * (e.split == split)) for e in known], 0)
+        pairs += near + ties.pairs(
+            [(e.case_id * (e.split == split), split) for e in known], 0, near
+        )
     for members in _groups(len(known), pairs).values():
         for member in members:
             known[member].family_id = _family_id(known[members[0]])
@@ -262,15 +269,17 @@ def _place(
     new: list[_Entry],
     linked: Pairs,
     relate: _Relate,
+    ties: Ties,
     suite: Suite,
     progress: Progress,
 ) -> None:
     first = len(known)
     near = relate(known + new, first)
-    pairs = [(min(pair), max(pair)) for pair in linked + near]
+    tied = ties.pairs([(e.case_id, e.split) for e in known + new], first, near) if ties else []
+    pairs = [(min(pair), max(pair)) for pair in linked + near + tied]
     groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
     if new and not known:
-        _check_first_split(groups, linked, suite, progress)
+        _check_first_split(groups, linked, tied, suite, progress)
     group_of = {member: label for label, members in groups.items() for member in members}
     relatives = defaultdict(list)
     for one, other in pairs:
@@ -297,15 +306,19 @@ def _split_of(new: list[_Entry], relatives: list[_Entry], share: float) -> tuple
 
 
 def _check_first_split(
-    groups: dict[int, list[int]], linked: Pairs, suite: Suite, progress: Progress
+    groups: dict[int, list[int]], linked: Pairs, tied: Pairs, suite: Suite, progress: Progress
 ) -> None:
     total, largest = sum(map(len, groups.values())), max(map(len, groups.values()))
     if not is_dominant(largest, total):
         return
-    by_group = max(map(len, _groups(total, linked).values())) > largest / 2
+    by_group, by_session = (
+        max(map(len, _groups(total, pairs).values())) > largest / 2 for pairs in (linked, tied)
+    )
     problem = f"{largest:,} of the {total:,} cases of {suite.name} would be one family, " + (
         "because they share a group. Map fields.group to something finer, or to null."
         if by_group
+        else "because they share a session. Map fields.session to a conversation's id, or to null."
+        if by_session
         else "because their text is alike. Set family.field to the part that the user wrote, "
         f"or raise family.threshold from {suite.family.threshold:g}."
     )

@@ -102,7 +102,7 @@ def read_anew(
                 renamed.add((old, case_id(*read, suite.dedupe)))
     renamed = {(old, new) for old, new in renamed if new in new_words}
     # These sources' inputs are put together from turns or spans, which no version holds.
-    assembled = {s.label for s in suite.sources if s.unit == "session" or s.holds_traces}
+    assembled = {s.label for s in suite.sources if s.unit != "trace" or s.holds_traces}
     for old, new, source in database.execute(_MOVED_ROWS).fetchall():
         if (old not in with_text or source in assembled) and _says(old_words[old], new_words[new]):
             renamed.add((old, new))

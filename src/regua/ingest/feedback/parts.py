@@ -11,6 +11,7 @@ from regua.common.values import digest
 from regua.common.wording import count
 from regua.files.rows import BadValueError, Columns, Reject
 from regua.files.times import AmbiguousDateError, DateOrder, date_orders
+from regua.ingest.feedback.attachments import NewAttachments
 from regua.ingest.feedback.rows import BAD_CHECKS, Reading, RowCleaner, read_again
 from regua.kinds.sources.base import Part, Source, Window
 from regua.store.schema import Table
@@ -35,6 +36,7 @@ class PartStore:
     suite: Suite
     source: Source
     progress: Progress
+    attachments: NewAttachments
     reading: Reading = Reading.ROWS
 
     def __post_init__(self) -> None:
@@ -73,7 +75,9 @@ class PartStore:
         keys = {"stamp": part.stamp, "settings": self._settings}
         before = self._by_part.get(part.name)
         self._listed.add(part.name)
-        if part.stamp and before and keys.items() <= before.keys.items():
+        # A file may stay the same while an image that it names does not.
+        is_whole = not self.source.fields.attachments or self.reading is Reading.SESSIONS
+        if part.stamp and before and is_whole and keys.items() <= before.keys.items():
             return
         self._read[part.name] = columns = self.source.columns()
         pulled = keys | {"pulled_on": clock.today()}
@@ -127,7 +131,8 @@ class PartStore:
         self, part: Part, keys: dict[str, Any], columns: Columns, order: DateOrder | None
     ) -> tuple[Writer, list[Reject]]:
         writer = self._text_writer(part.name, keys | {"read": 0, "filtered": 0})
-        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased, order)
+        folder = part.folder or self.suite.folder
+        cleaner = RowCleaner(self.suite, self.source, self.reading, self._erased, order, folder)
         rejects: list[Reject] = []
         orders, ambiguous = set[DateOrder](), ""
         for row in part.read(columns):
@@ -149,6 +154,9 @@ class PartStore:
                 if cleaned is None:
                     writer.keys["filtered"] += 1
                 else:
+                    if cleaned["attachment_ids"]:
+                        writer.keys["has_attachments"] = True
+                        self.attachments.keep(cleaner.attached)
                     writer.add(
                         cleaned | {"position": row.place, "first_pulled_at": self._pulled_at}
                     )

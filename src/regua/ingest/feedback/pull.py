@@ -10,6 +10,7 @@ import pyarrow as pa
 from regua.common import clock
 from regua.common.progress import Progress
 from regua.common.wording import count
+from regua.ingest.feedback.attachments import NewAttachments
 from regua.ingest.feedback.conversations import conversation_warning, some_conversations
 from regua.ingest.feedback.parts import PartStore
 from regua.ingest.feedback.rows import Reading
@@ -63,21 +64,29 @@ def pull(
 ) -> Pull:
     def work(transaction: Transaction) -> Pull:
         transaction.depends_on(suite.name, FEEDBACK, FEEDBACK_TEXT, TURNS, ERASURES)
+        attachments = NewAttachments(store, transaction, suite.name)
         for source in suite.sources:
-            open_parts = partial(PartStore, store, transaction, suite, source, progress)
-            parts = open_parts(Reading.TURNS if source.unit == "session" else Reading.ROWS)
+            open_parts = partial(
+                PartStore, store, transaction, suite, source, progress, attachments
+            )
+            parts = open_parts(Reading.ROWS if source.unit == "trace" else Reading.TURNS)
             for part in source.parts(suite.folder, parts.days_due(window)):
                 parts.update(part)
             stored = parts.finish()
-            if source.unit == "session":
+            if source.unit != "trace":
                 sessions = open_parts(Reading.SESSIONS)
-                sessions.update(sessions_part(store, suite, stored))
+                sessions.update(sessions_part(store, suite, stored, source.unit))
                 sessions.finish()
         _set_aside_unnamed_sources(store, transaction, suite, progress)
         pulled = _count(store, transaction, suite, window, progress)
         validate(transaction, pulled)
         if warning := conversation_warning(suite, some_conversations(store, pulled.texts)):
             progress.note(warning)
+        if suite.redact and any(file.keys.get("has_attachments") for file in pulled.texts.files):
+            progress.note(
+                f"redact cannot read the attachments of {suite.name}, so whatever is in those "
+                "images and PDFs is stored and sent as it is."
+            )
         return pulled
 
     return store.update(work)

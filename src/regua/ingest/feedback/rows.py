@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date, datetime
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
+from regua.common.attachments import identity_of, parts_in
 from regua.common.chats import ChatError, read_input, read_transcript
 from regua.common.errors import InputError
 from regua.common.values import (
@@ -13,6 +16,7 @@ from regua.common.values import (
     as_structure,
     as_text,
     digest,
+    from_json,
     is_chat,
     map_strings,
     read_structure,
@@ -21,6 +25,7 @@ from regua.common.values import (
     to_json,
     to_sorted_json,
 )
+from regua.files.attached import Attached, read_attached
 from regua.files.rows import BadValueError
 from regua.files.times import DateOrder, read_time
 from regua.ingest.feedback.keys import case_id
@@ -49,10 +54,12 @@ _REDACTED = (
     "checks",
 )
 _IDS = ("id", "session")
+ONLY_ATTACHED = "(See the attachment.)"
+"""The input of a row that has attachments and no words."""
 
 
 class Reading(StrEnum):
-    """With `unit: session` a source is read twice: as turns, and then those as sessions."""
+    """Unless its unit is `trace`, a source is read twice: as logged, and then put together."""
 
     ROWS = "rows"
     TURNS = "turns"
@@ -69,20 +76,26 @@ class RowCleaner:
         reading: Reading,
         erased: set[str],
         order: DateOrder | None,
+        folder: Path,
     ) -> None:
         self._suite, self._source, self._reading, self._erased = suite, source, reading, erased
-        self._order = order
+        self._order, self._folder = order, folder
+        self.attached: list[Attached] = []
+        """Those of the last row."""
         self._copies: Counter[str] = Counter()
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any] | None:
         """None if the row is filtered out."""
         try:
-            return self._clean(self._read(values))
+            row = self._clean(self._read(values), values.get("attachments"))
+            return row and row | {"rated_turn": row["input"] and values.get("rated_turn")}
         except TypeError:  # A database or a function can give bytes, or any object.
             raise BadValueError("a value is not text, a number, a time or JSON") from None
 
-    def _clean(self, fields: dict[str, Any]) -> dict[str, Any] | None:
-        source, delivered = self._source, digest(fields["input"], fields["context"])
+    def _clean(self, fields: dict[str, Any], named: Any) -> dict[str, Any] | None:
+        source, self.attached = self._source, []
+        if named and fields["input"] is None:
+            fields["input"] = ONLY_ATTACHED
         read, problem = _understood(fields)
         sifts = self._reading is not Reading.TURNS
         if fields["input"] is None and (source.holds_traces or self._reading is Reading.SESSIONS):
@@ -93,6 +106,11 @@ class RowCleaner:
             raise BadValueError("input is empty")
         if problem:
             raise BadValueError(f"input {problem}")
+        if named and self._reading is not Reading.SESSIONS:
+            self.attached = read_attached(named, self._folder, self._suite.folder)
+            named = [one.reference for one in self.attached]
+        fields["attachments"] = named or None
+        delivered = digest(fields["input"], fields["context"], *named or ())
         row = self._row(fields, read, delivered)
         feedback_id, text_id = row["feedback_id"], row["text_id"]
         if sifts and source.sample < 1 and stable_share("sample", feedback_id) >= source.sample:
@@ -111,8 +129,11 @@ class RowCleaner:
             fields |= {name: redaction.apply(fields[name]) for name in _REDACTED}
             # An id is often digits that only look like a phone's, and it has to stay joinable.
             fields |= {n: redaction.apply(fields[n]) for n in _IDS if "@" in (fields[n] or "")}
-            text_id = digest(fields["input"], fields["context"])
+            text_id = digest(fields["input"], fields["context"], *fields["attachments"] or ())
             read = {name: redaction.apply(value) for name, value in read.items()}
+        session, attached = fields["session"], fields["attachments"] or []
+        if self._source.unit == "trace":  # Its case is its own row alone, and so is its hash.
+            fields["session"] = None
         row_hash = digest({name: value for name, value in fields.items() if value is not None})
         fields |= read
         expected = fields["expected"]
@@ -135,7 +156,10 @@ class RowCleaner:
             "metadata": to_sorted_json({k: v for k, v in fields["metadata"].items() if v}),
             "row_hash": row_hash,
             "text_id": text_id,
-            **placement(self._suite, fields["input"], fields["context"], fields["time"]),
+            "conversation": session and digest("session", session),
+            "attachments": to_json(attached) if attached else None,
+            "attachment_ids": [*attached, *map(identity_of, parts_in(fields["input"]))] or None,
+            **placement(self._suite, fields["input"], fields["context"], fields["time"], attached),
         }
 
     def _read(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -143,6 +167,8 @@ class RowCleaner:
         fields: dict[str, Any] = dict.fromkeys(WHERE_NAMES)
         for name in values.keys() & {"id", "failure_mode", "group", "session", "user"}:
             fields[name] = _tidy(values[name])
+            if name == "session" and source.unit == "trace":
+                continue  # Only a hash of it is kept.
             if len(fields[name]) > MAX_ID_CHARS:
                 raise BadValueError(f"{name} is over {MAX_ID_CHARS} characters")
         for name, read in (
@@ -201,7 +227,8 @@ def read_again(suite: Suite, row: dict[str, Any]) -> dict[str, Any]:
     read, _ = _understood(fields)
     fields |= read
     texts = {n: to_json(v) if n == "transcript" else as_text(v) for n, v in read.items()}
-    return row | texts | placement(suite, fields["input"], fields["context"], row["time"])
+    attached = from_json(row["attachments"] or "[]")
+    return row | texts | placement(suite, fields["input"], fields["context"], row["time"], attached)
 
 
 def _understood(fields: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
@@ -233,10 +260,12 @@ def user_hash(user: str) -> str:
     return digest("user", user.strip().casefold())
 
 
-def placement(suite: Suite, input: Any, context: Any, time: datetime | None) -> dict[str, Any]:
+def placement(
+    suite: Suite, input: Any, context: Any, time: datetime | None, attached: Sequence[str] = ()
+) -> dict[str, Any]:
     """The columns that depend on the suite's `start` and `dedupe`."""
     day: date = max(time.date(), suite.start) if time else suite.start
-    return {"day": day, "case_id": case_id(input, context, suite.dedupe)}
+    return {"day": day, "case_id": case_id(input, context, suite.dedupe, attached)}
 
 
 def _tidy(value: Any) -> str:

@@ -13,6 +13,7 @@ from regua.common.errors import IncompleteError, InputError
 from regua.common.progress import Progress
 from regua.common.who import who
 from regua.common.wording import count
+from regua.ingest.feedback.attachments import delete_unused
 from regua.ingest.privacy.erase import among, erase, text_columns
 from regua.ingest.privacy.person import Footprint, Person, find_footprint
 from regua.ingest.privacy.remains import NOTES, erase_notes, remains
@@ -69,6 +70,7 @@ def purge(store: Store, suite: Suite, person: Person, reason: str, progress: Pro
                 transaction.write(ERASURES, suite.name, [record])
         # Also when nothing was found: an earlier purge may have been killed before this point.
         store.scrub(suite.name, *tables, *NOTES)
+        delete_unused(store, suite.name)
         store.remove_leftovers(suite.name)
         if places := remains(store, suite.name, search):
             raise IncompleteError(

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.common import clock
+from regua.ingest.feedback.attachments import delete_unused
 from regua.ingest.privacy.erase import among, erase
 from regua.store.log import StoredFile
 from regua.store.store import Store
@@ -45,7 +46,8 @@ def expire_feedback(store: Store, suite: Suite) -> int:
                 return {row[0] for row in database.execute(query, values).fetchall()}
 
             reviewed = ids(f"""{_STANDING}
-                SELECT feedback_id FROM feedback_text WHERE case_id IN (SELECT case_id FROM kept)
+                SELECT coalesce(session_id, feedback_id) FROM feedback_text
+                WHERE case_id IN (SELECT case_id FROM kept)
                     OR text_id IN (SELECT text_id FROM kept)
                     -- The pull may just have given a reviewed row's case another id.
                     OR {ROW_LINK} IN (SELECT link FROM links SEMI JOIN kept USING (case_id))""")
@@ -87,4 +89,5 @@ def expire_feedback(store: Store, suite: Suite) -> int:
 
     if expired := store.update(work):
         store.scrub(suite.name, FEEDBACK_TEXT, TURNS, SPLITS, AWAITING_REVIEW, REVIEWS, LABELS)
+        delete_unused(store, suite.name)
     return expired

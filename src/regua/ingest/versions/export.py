@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from regua.common.values import as_structure, as_text, to_json
 from regua.files.cells import inert
 from regua.ingest.versions.published import StoredCases, expected_of
+from regua.store.attachments import Attachments
 
 FORMATS = ("jsonl", "csv", "parquet")
 _COLUMNS = [
@@ -26,22 +27,30 @@ _COLUMNS = [
 ]
 
 
-def export_cases(cases: StoredCases, format: str, stream: IO[bytes]) -> None:
+def export_cases(
+    cases: StoredCases, attachments: Attachments, format: str, stream: IO[bytes]
+) -> None:
+    """Attachments are written as data URLs, in a column that only a set with some has."""
+    has_some = cases.arrow("attachments")["attachments"].null_count < len(cases.arrow())
+    columns, records = _COLUMNS + ["attachments"] * has_some, _records(cases)
+    if has_some:
+        each = zip(records, cases, strict=True)
+        records = (r | {"attachments": attachments.filled(c.attachments)} for r, (_, c) in each)
     if format == "jsonl":
-        stream.writelines(f"{to_json(record)}\n".encode() for record in _records(cases))
+        stream.writelines(f"{to_json(record)}\n".encode() for record in records)
         return
     texts = (
         {name: None if value is None else as_text(value) for name, value in record.items()}
-        for record in _records(cases)
+        for record in records
     )
     if format == "parquet":
-        schema = pa.schema([(name, pa.string()) for name in _COLUMNS])
+        schema = pa.schema([(name, pa.string()) for name in columns])
         pq.write_table(pa.Table.from_pylist(list(texts), schema), stream)
         return
     # Without the byte-order mark, Excel reads accents wrongly.
     text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
     writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
+    writer.writerow(columns)
     writer.writerows([inert(cell or "") for cell in record.values()] for record in texts)
     text.flush()
     text.detach()

@@ -10,7 +10,8 @@ from regua.common import clock
 from regua.common.errors import IncompleteError
 from regua.common.progress import Progress
 from regua.common.values import digest
-from regua.ingest.cases.splits import DEV, FindAlike, assign_splits
+from regua.ingest.cases.splits import DEV, FindAlike, assign_splits, ledger
+from regua.ingest.feedback.attachments import show_those_of_dev
 from regua.ingest.versions.build import Dataset, build_dataset
 from regua.ingest.versions.published import days_versions
 from regua.ingest.versions.weights import publish_weights
@@ -37,6 +38,7 @@ def publish_dataset(
         # Not on labels: steady reviewing would restart a build for ever. They enter the next one.
         transaction.depends_on(suite.name, DATASETS, FEEDBACK_TEXT, ERASURES)
         assign_splits(store, suite, progress, find_alike)
+        show_those_of_dev(store, suite.name, ledger(store, suite.name))
         dataset = build_dataset(store, suite, day)
         validate(transaction, dataset)
         _write(store, transaction, suite.name, dataset)

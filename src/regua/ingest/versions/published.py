@@ -72,13 +72,16 @@ class StoredCases:
         return few
 
     def __iter__(self) -> Iterator[tuple[str, Case]]:
-        for row in self.rows("input", "context", "metadata"):
+        for row in self.rows("input", "context", "metadata", "attachments"):
             yield row["case_id"], self.case(row)
 
     def case(self, row: dict[str, Any]) -> Case:
         metadata = {} if row["metadata"] == "{}" else from_json(row["metadata"])
         return Case(
-            as_input(row["input"]), as_structure(row["context"]), self._no_metadata | metadata
+            as_input(row["input"]),
+            as_structure(row["context"]),
+            self._no_metadata | metadata,
+            from_json(attached) if (attached := row.get("attachments")) else [],
         )
 
 

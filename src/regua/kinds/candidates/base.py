@@ -1,8 +1,9 @@
 """What every kind of candidate shares."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator
 
@@ -22,9 +23,13 @@ class Case:
     input: Any
     context: Any
     metadata: dict[str, str | None]
+    attachments: list[str] = field(default_factory=list)
+    """References, until the case is sent; and then data URLs."""
 
     def values(self) -> dict[str, Any]:
-        return {"input": self.input, "context": self.context, "metadata": self.metadata}
+        """Attachments are there only if it has any, so the keys of other requests stay."""
+        own = {"input": self.input, "context": self.context, "metadata": self.metadata}
+        return own | {"attachments": self.attachments} if self.attachments else own
 
     def at(self, path: str) -> Any:
         return dig(self.values(), path)
@@ -45,6 +50,9 @@ class Turn(Chat):
     case: Case
     """Its input is what the user last said."""
     trial_id: str
+
+    def filled(self, fill: Callable[[Any], Any]) -> Self:
+        return replace(self, messages=fill(self.messages), case=Case(**fill(self.case.values())))
 
 
 class Candidate(Settings, ABC):
@@ -87,6 +95,10 @@ class LiveCandidate(Candidate, Endpoint):
 
     @property
     def sees_metadata(self) -> bool:
+        return True
+
+    @property
+    def sees_attachments(self) -> bool:
         return True
 
     @abstractmethod

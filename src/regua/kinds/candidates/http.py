@@ -37,7 +37,7 @@ from regua.kinds.candidates.streams import Body, Event, events_of
 
 MAX_REPLY_BYTES = 16 << 20
 _UNREADABLE = "its replies cannot be read. Check output and its other paths"
-_NAMES = CASE_NAMES | {"messages", "trial_id", "_environment"}
+_NAMES = CASE_NAMES | {"attachments", "messages", "trial_id", "_environment"}
 
 
 class HttpCandidate(OpaqueCandidate):
@@ -117,6 +117,10 @@ class HttpCandidate(OpaqueCandidate):
     def sees_metadata(self) -> bool:
         return "metadata" in self._reads
 
+    @property
+    def sees_attachments(self) -> bool:
+        return "attachments" in self._reads
+
     def request(self, case: Case) -> Any:
         """The parts of the case that are sent. Rendering them here would hash the secrets too."""
         sent = self._reads | ({"input"} if "messages" in self._reads else set())
@@ -183,7 +187,7 @@ class HttpCandidate(OpaqueCandidate):
                 "messages": as_chat(request.get("input")),
                 "trial_id": uuid.uuid4().hex,
             }
-        values = {**request, "_environment": self._environment}
+        values = {"attachments": [], **request, "_environment": self._environment}
         try:
             body = to_json(self._body.render(values)).encode() if self._body else None
             return self._url.render(values), body
@@ -249,7 +253,7 @@ class HttpCandidate(OpaqueCandidate):
         with reported_at("http"):
             _ = self._url
         with reported_at("body"):
-            if not self._reads & (CASE_NAMES | {"messages"}):
+            if not self._reads & (CASE_NAMES | {"attachments", "messages"}):
                 raise ValueError("nothing of the case is sent; use {{ input }} in the body or URL")
         with reported_at("headers"):
             if any(re.search(r"\{\{|[\r\n]", value) for value in self.headers.values()):

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from regua.calls.llm import LanguageModel
+from regua.common.attachments import as_part, with_parts
 from regua.common.settings import ExistingFile, Text, reported_at
 from regua.common.templates import CASE_NAMES, Template
 from regua.common.values import as_text, digest, is_chat
@@ -60,6 +61,10 @@ class ModelCandidate(LanguageModel, LiveCandidate):
         ):
             # A conversation takes the place of a user message that is nothing but {{ input }}.
             sent += case.input if is_input and is_chat(case.input) else [message]
+        if case.attachments:
+            asked = max((n for n, m in enumerate(sent) if m["role"] == "user"), default=-1)
+            content = with_parts(sent[asked]["content"], map(as_part, case.attachments))
+            sent[asked] = sent[asked] | {"content": content}
         return sent
 
     @cached_property

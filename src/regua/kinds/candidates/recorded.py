@@ -1,17 +1,18 @@
 """Answers that were given elsewhere: in a file, or by production itself."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from regua.calls.base import Answer
 from regua.common.chats import ChatError, read_input, read_transcript
 from regua.common.errors import InputError
 from regua.common.settings import Settings, Text, at_key, folder_of
 from regua.common.values import as_text, digest, from_json, read_structure
+from regua.files.attached import references
 from regua.files.reader import File, require_files
 from regua.files.rows import Columns, Reject, Row
 from regua.kinds.candidates.base import Candidate
@@ -34,6 +35,8 @@ class RecordedFields(Settings):
     """The messages and tool calls."""
     outcome: Text | None = "outcome"
     """The state that the agent left behind."""
+    attachments: Text | None = Field(None, exclude_if=lambda column: column is None)
+    """The case's images and PDFs, which are part of the match."""
 
 
 @dataclass(slots=True)
@@ -42,6 +45,7 @@ class Recording:
     context: Any
     trial: int | None
     answer: Answer | None
+    attachments: Sequence[str] = ()
 
 
 class RecordedCandidate(Candidate):
@@ -94,7 +98,10 @@ class RecordedCandidate(Candidate):
                 if "input" in row.values:
                     recording = _recording(row, file)
                     has_answers |= recording.answer is not None
-                    yield recording
+                    attached = references(
+                        row.values, file, self._folder, f"{file.name}:{row.place}"
+                    )
+                    yield replace(recording, attachments=attached)
             if columns.names and not has_answers and not columns.found & _ANSWER_FIELDS:
                 raise columns.missing_column(file.name, "output")
 

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -49,6 +50,8 @@ class Trial:
     cost_usd: float | None = None
     reasoning: str | None = None
     refusal: str | None = None
+    attachments: Sequence[str] = ()
+    """References to the case's. A judge is sent their data."""
 
     def as_read(self) -> Self:
         """For a trial whose output is still a reply as it came, perhaps with reasoning in it."""
@@ -135,6 +138,8 @@ class LabelFields(Settings):
     """The answer that was judged."""
     label: Text = "label"
     """The verdict: pass or fail, yes or no."""
+    attachments: Text | None = None
+    """The case's images and PDFs, by which a row is matched to a dev case that has them."""
     labeller: Text | None = "labeller"
     """Who gave the verdict."""
     context: Text | None = "context"

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from regua.calls.base import Endpoint
 from regua.calls.helpers import Helper
-from regua.calls.questions import Ask, NoReplyError, as_data, ask_typed, object_format
+from regua.calls.questions import Ask, NoReplyError, as_material, ask_typed, object_format
 from regua.common.settings import OneOrMore, Text, at_key
 from regua.common.templates import CASE_NAMES, MissingDataError, Template
 from regua.common.values import as_text
@@ -52,7 +52,7 @@ class Judge(CallingCheck):
     reference: Text | None = None
     """A template for a right answer, such as `{{ expected }}`."""
     sees: Annotated[list[Seen], OneOrMore] = ["input", "context"]
-    """What the judge reads beside the answer."""
+    """What the judge reads beside the answer. With the input come its attachments."""
     examples: list[Shot] = []
     """Answers with the verdicts that they should get, which the judge is shown."""
 
@@ -96,9 +96,11 @@ class Judge(CallingCheck):
                 return Finding(holds, tally + (reasons[0] or "the judge gave no reason"))
         raise errors[0]
 
-    def _material(self, source: Trial | Shot, reference: Any, answer: str | None) -> dict[str, str]:
+    def _material(self, source: Trial | Shot, reference: Any, answer: str | None) -> dict[str, Any]:
         seen = {name: getattr(source, name) for name in self.sees}
-        return {"role": "user", "content": as_data(**seen, reference=reference, answer=answer)}
+        attached = getattr(source, "attachments", ()) if "input" in self.sees else ()
+        content = as_material(attached, **seen, reference=reference, answer=answer)
+        return {"role": "user", "content": content}
 
     @cached_property
     def _panel(self) -> list[Helper]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +11,8 @@ import regex
 from pydantic import Field, field_validator, model_validator
 from rapidfuzz.distance import Levenshtein
 
+from regua.calls.questions import Ask
+from regua.common.replies import replies_in
 from regua.common.settings import OneOrMore, Text, at_key
 from regua.common.spelling import (
     LOOK_ALIKE,
@@ -20,7 +23,16 @@ from regua.common.spelling import (
 )
 from regua.common.templates import TRIAL_NAMES, MissingDataError, Template, printed
 from regua.common.values import as_structure, as_text, read_structure
-from regua.kinds.checks.base import Check, CheckError, Finding, Trial, UnusableAnswerError, shown
+from regua.kinds.checks.base import (
+    Check,
+    CheckError,
+    Finding,
+    Status,
+    Trial,
+    UnusableAnswerError,
+    Verdict,
+    shown,
+)
 
 REGEX_SECONDS = 2
 SEVERAL_MATCHES = "extract has matches that differ, and the first was graded"
@@ -88,6 +100,22 @@ class TextCheck(CaseCheck):
     last: bool | None = None
     """Whether `extract` takes its last match. If this is unset it takes the first, and a run warns
     of answers whose matches differ."""
+    replies: Literal["last", "every", "any"] = "last"
+    """Of a conversation that the suite's `user` holds: whether the last reply, `every` reply or
+    `any` reply must pass."""
+
+    def _decide(self, trial: Trial, ask: Ask) -> Verdict:
+        decide = super()._decide
+        if self.replies == "last" or len(said := replies_in(trial.input, trial.transcript)) < 2:
+            return decide(trial, ask)
+        verdicts = [decide(replace(trial, output=text), ask) for text in said]
+        order = [Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS]
+        deciding = min if self.replies == "every" else max
+        found = deciding(verdicts, key=lambda verdict: order.index(verdict.status))
+        number = verdicts.index(found) + 1
+        return replace(
+            found, reason=found.reason and f"reply {number} of {len(said)}: {found.reason}"
+        )
 
     def text(self, trial: Trial) -> str:
         """The output, or the part of it that `extract` picks, with its typography as it was."""

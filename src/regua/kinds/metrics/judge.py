@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from regua.calls.base import Endpoint
 from regua.calls.helpers import Helper
-from regua.calls.questions import Ask, as_data, ask_typed, object_format
+from regua.calls.questions import Ask, as_material, ask_typed, object_format
 from regua.common.settings import OneOrMore, Text, at_key, reported_at
 from regua.common.templates import CASE_NAMES, MissingDataError, Template
 from regua.common.values import as_text
@@ -70,9 +70,11 @@ class ScaledJudge(Metric):
         scale = "\n".join(f"{point}: {self.scale[point]}" for point in sorted(self.scale))
         about = f"\nCriterion: {criterion}\n" if criterion else ""
         seen = {name: getattr(trial, name) for name in self.sees}
+        attached = trial.attachments if "input" in self.sees else ()
+        material = as_material(attached, **seen, reference=reference, answer=trial.output)
         messages = [
             {"role": "system", "content": _INSTRUCTIONS.format(criterion=about, scale=scale)},
-            {"role": "user", "content": as_data(**seen, reference=reference, answer=trial.output)},
+            {"role": "user", "content": material},
         ]
         return [ask_typed(ask, self._model, messages, self._read_score)]
 

@@ -55,9 +55,11 @@ class Fields(Settings):
     user: Text | None = "user"
     """Who wrote it. Only a hash is stored, for purges."""
     session: Text | None = "session"
-    """The conversation that it belongs to, for `unit: session`."""
+    """The conversation that it belongs to. The rows of one are one family."""
     checks: Text | None = "checks"
     """The case's own checks, in a curated source."""
+    attachments: Text | None = None
+    """Images and PDFs, as paths or data URLs. It is read only if it is named here."""
 
 
 WHERE_NAMES = frozenset(Fields.model_fields) | {"metadata"}
@@ -80,6 +82,8 @@ class Part:
     """Equal stamps promise equal rows, and spare a second read."""
     read: Callable[[Columns], Iterator[Row | Reject]]
     day: date | None = None
+    folder: Path | None = None
+    """Where its attachments are. By default, the suite's folder."""
 
     @classmethod
     def of_day(cls, day: date, read: Callable[[Columns], Iterator[Row | Reject]]) -> Self:
@@ -102,8 +106,9 @@ class Source(Settings, ABC):
     """The column of each field."""
     metadata: Annotated[list[Text], OneOrMore] = []
     """Columns to keep, and to slice results by. No other column is stored."""
-    unit: Literal["trace", "session"] = "trace"
-    """`trace` makes a case of each row, and `session` one of each whole conversation."""
+    unit: Literal["trace", "turn", "session"] = "trace"
+    """`trace` makes a case of each row, `turn` one of each reply with the conversation before it,
+    and `session` one of each whole conversation."""
     curated: bool = False
     """Whether people chose these rows. No limit then removes them."""
     drafts: bool = False
@@ -141,7 +146,7 @@ class Source(Settings, ABC):
     def label(self) -> str:
         """What its stored rows are filed under."""
         name = self.name or self.default_name
-        return f"{name} (sessions)" if self.unit == "session" else name
+        return name if self.unit == "trace" else f"{name} ({self.unit}s)"
 
     @property
     def holds_traces(self) -> bool:
@@ -188,12 +193,11 @@ class Source(Settings, ABC):
         named = {*self.fields.model_fields_set, *(f"metadata.{name}" for name in listed)}
         if self.unit == "session":
             named.add("session")
-        else:
-            of_field.pop("session", None)
         if not self.curated:  # What production logged must not decide how it is graded.
             of_field.pop("checks", None)
         mapped = frozenset(named & of_field.keys())
-        return Columns(of_field, mapped & {"id", "time"} | {"input"}, mapped)
+        needed = "attachments" if self.fields.attachments and "input" not in mapped else "input"
+        return Columns(of_field, mapped & {"id", "time"} | {needed}, mapped)
 
     @cached_property
     def condition(self) -> Expression | None:

@@ -57,7 +57,8 @@ class FileSource(Source):
 
         for file in require_files(self.file, folder):
             if file.name != DRAFTS_FILE or self.drafts:
-                yield Part(file.name, digest(file.stamp(), score_stamps), partial(read, file))
+                stamp = digest(file.stamp(), score_stamps)
+                yield Part(file.name, stamp, partial(read, file), folder=file.folder_or(folder))
 
     @model_validator(mode="after")
     def _scores_are_langfuses(self) -> Self:

@@ -1,6 +1,7 @@
 """Cases, their splits, what people decided about them, and dataset versions."""
 
 from regua.store.schema import CASE_ID, DAY, ERASED, SUITE, VERSION, Column, Table
+from regua.store.tables.feedback import ATTACHED
 
 SPLITS = Table(
     "sides",
@@ -98,8 +99,9 @@ CASES = Table(
         Column("metadata", "JSON", "From the earliest row that has its label."),
         Column("checks", "JSON", "The checks that it has for itself."),
         Column("case_hash", "VARCHAR", "Equal in two versions if the case is unchanged."),
+        ATTACHED,
     ),
-    erased=dict.fromkeys(["input", "context", "expected", "metadata", "checks"]),
+    erased=dict.fromkeys(["input", "context", "expected", "metadata", "checks", "attachments"]),
     keys={"dataset_version": str},
 )
 
@@ -115,8 +117,9 @@ AWAITING_REVIEW = Table(
         Column("expected_is_json", "BOOLEAN"),
         Column("label_source", "VARCHAR"),
         Column("failure_mode", "VARCHAR"),
+        ATTACHED,
     ),
-    erased=dict.fromkeys(["input", "context", "metadata", "expected"]),
+    erased=dict.fromkeys(["input", "context", "metadata", "expected", "attachments"]),
     keys={"day": str, "stamp": str},
 )
 

@@ -6,6 +6,8 @@ _SOURCE = Column("source", "VARCHAR", "The source's name; by default, its file p
 # A part is a file of a source, or one day of a source that is read by day.
 _OF_PART: Keys = {"source": str, "part": str}
 
+ATTACHED = Column("attachments", "JSON", "A list with each image's or PDF's type and SHA-256.")
+
 FEEDBACK = Table(
     "feedback",
     (
@@ -42,9 +44,17 @@ FEEDBACK_TEXT = Table(
         Column("text_id", "VARCHAR"),
         Column("session_id", "VARCHAR"),
         Column("user_hash", "VARCHAR"),
+        ATTACHED,
+        # Hashes of those, and of the attachments inside its chat.
+        Column("attachment_ids", "VARCHAR[]"),
+        # A hash of its session. `session_id` is set only where a case's text spans its rows.
+        Column("conversation", "VARCHAR"),
+        # Of a whole session: the user's words and the reply that got its rating, unless the last.
+        Column("rated_turn", "JSON"),
     ),
     erased=dict.fromkeys(["input", "context", "output", "transcript", "expected", "metadata"])
-    | dict.fromkeys(["checks", "group_id", "text_id", "user_hash"]),
+    | dict.fromkeys(["checks", "group_id", "text_id", "user_hash"])
+    | dict.fromkeys(["attachments", "attachment_ids", "rated_turn"]),
     keys={
         **_OF_PART,
         "stamp": str,  # The part is read again when this or `settings` changes.
@@ -55,11 +65,20 @@ FEEDBACK_TEXT = Table(
         "filtered": int,
         "columns": list,  # A hash of each column's name.
         "found": list,  # The fields that it has.
+        "has_attachments": bool,
     },
 )
 
-# The rows of a source with `unit: session`, from which its feedback is made.
+# The rows of a source with `unit: session` or `turn`, from which its feedback is made.
 TURNS = Table("turns", FEEDBACK_TEXT.columns, FEEDBACK_TEXT.erased, FEEDBACK_TEXT.keys)
+
+# A file holds one. It is with the held-out data until a dev case has it.
+ATTACHMENTS = Table(
+    "attachments",
+    (SUITE, Column("type", "VARCHAR"), Column("data", "BLOB")),
+    keys={"sha256": str},
+    is_packed=False,
+)
 
 ERASURES = Table(
     "erasures",
