@@ -20,6 +20,7 @@ ROWS = {
     "latency": "overhead",
     "memory": "overhead",
     "feedback": "building",
+    "classes": "classifying",
     "known": "history",
     "history": "history",
     "aggregate": "aggregate",
