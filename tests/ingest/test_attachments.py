@@ -142,7 +142,7 @@ def test_pages_show_a_dev_cases_and_a_heldout_one_takes_a_logged_look(lab):
     lab.evaluate()
     client = client_of(lab)
     [address] = re.findall(
-        r'<img src="([^"]+)"', client.get(f"/suites/demo/cases/{dev['case_id']}").text
+        r'<img src="([^"]+)" alt="Att', client.get(f"/suites/demo/cases/{dev['case_id']}").text
     )
     got = client.get(address)
     assert (got.data, got.mimetype) == (png(dev["source_ids"][0]), "image/png")

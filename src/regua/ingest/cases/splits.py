@@ -275,7 +275,10 @@ def _place(
 ) -> None:
     first = len(known)
     near = relate(known + new, first)
-    tied = ties.pairs([(e.case_id, e.split) for e in known + new], first, near) if ties else []
+    tied: Pairs = []
+    if ties:
+        alike = near + _near_in_continued_sessions(known, new, relate, ties)
+        tied = ties.pairs([(e.case_id, e.split) for e in known + new], first, alike)
     pairs = [(min(pair), max(pair)) for pair in linked + near + tied]
     groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
     if new and not known:
@@ -290,6 +293,17 @@ def _place(
         split, families = _split_of(entries, relatives[label], suite.heldout)
         for entry in entries:
             entry.split, entry.family_id, entry.joins = split, families[0], families[1:]
+
+
+def _near_in_continued_sessions(
+    known: list[_Entry], new: list[_Entry], relate: _Relate, ties: Ties
+) -> Pairs:
+    """Stored near-duplicates, which show a continued session's greeting to be a stock phrase."""
+    continued = {session for entry in new for session in ties.sessions_of(entry.case_id)}
+    families = {e.family_id for e in known if not continued.isdisjoint(ties.sessions_of(e.case_id))}
+    members = [number for number, entry in enumerate(known) if entry.family_id in families]
+    pairs = relate([replace(known[n], sketch=None) for n in members], 0) if members else []
+    return [(members[one], members[other]) for one, other in pairs]
 
 
 def _split_of(new: list[_Entry], relatives: list[_Entry], share: float) -> tuple[str, list[str]]:

@@ -43,6 +43,9 @@ class Ties:
         """Its words, such as "Read this receipt", then make it like no other case."""
         return case_id in self._attached
 
+    def sessions_of(self, case_id: str) -> Sequence[str]:
+        return self._sessions.get(case_id, ())
+
     def pairs(self, cases: Sequence[tuple[str, str | None]], known: int, near: Pairs) -> Pairs:
         """`cases` are ids and splits. Each pair has one that is past the first `known`.
 
@@ -70,10 +73,10 @@ class Ties:
         labels = components(len(ids), *np.array(near, dtype=np.intp).reshape(-1, 2).T).tolist()
         met = defaultdict(set)
         for label, case in zip(labels, ids, strict=True):
-            met[label].update(self._sessions.get(case, ()))
+            met[label].update(self.sessions_of(case))
         return [
             (number, sessions[0])
             for number, (label, case) in enumerate(zip(labels, ids, strict=True))
-            if len(sessions := self._sessions.get(case, ())) == 1
+            if len(sessions := self.sessions_of(case)) == 1
             and len(met[label]) <= _MOST_SESSIONS
         ]
