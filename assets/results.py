@@ -37,7 +37,7 @@ def results_asset(suite: Suite) -> dg.AssetsDefinition:
         store, guard, launch = regua.store, Guard(), regua.launch_id(context)
         with plain_failures():
             run = answered_run(store, suite.name, *day_and_candidate(context), launch)
-            result = finish_run(store, run)
+            result = finish_run(store, suite, run)
             assessed = assess(store, suite, run, guard, regua.progress)
             if not regua.request:
                 compare_day(store, suite, run)

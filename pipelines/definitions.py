@@ -9,9 +9,9 @@ from regua.assets.wiring import asset_key
 from regua.calls.state import redis_url
 from regua.common.errors import InputError, needing_extra
 from regua.common.values import digest
-from regua.pipelines.jobs import dataset_job, eval_job, suite_assets
+from regua.pipelines.jobs import dataset_job, eval_job, monitor_job, suite_assets
 from regua.pipelines.resources import ReguaResource
-from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor
+from regua.pipelines.schedules import dataset_schedule, eval_sensor, failure_sensor, monitor_sensor
 from regua.suite.model import Suite
 from regua.suite.project import ProjectFolder, identifier
 
@@ -45,6 +45,9 @@ def _of_suite(suite: Suite) -> dg.Definitions:
     build, evaluate = dataset_job(suite), eval_job(suite) if suite.candidates else None
     jobs = [build, evaluate] if evaluate else [build]
     sensors = [eval_sensor(suite, evaluate)] if suite.schedule and evaluate else []
+    if suite.monitor:
+        jobs.append(monitor := monitor_job(suite))
+        sensors += [monitor_sensor(suite, monitor, evaluate)] if suite.schedule else []
     return dg.Definitions(
         assets=suite_assets(suite),
         jobs=jobs,

@@ -1,4 +1,4 @@
-"""A suite's assets, and its two jobs: build a day's dataset, and evaluate one candidate on it."""
+"""A suite's assets, and its jobs: build a day's dataset, evaluate a candidate, and monitor."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import dagster as dg
 from regua.assets.cases import cases_asset
 from regua.assets.dataset import dataset_asset
 from regua.assets.feedback import feedback_asset
+from regua.assets.monitor import monitor_asset
 from regua.assets.responses import responses_asset
 from regua.assets.results import results_asset
 from regua.assets.scores import scores_asset
@@ -21,6 +22,8 @@ def suite_assets(suite: Suite) -> list[dg.AssetsDefinition]:
     stages = [feedback_asset, cases_asset, dataset_asset]
     if suite.candidates:
         stages += [responses_asset, scores_asset, results_asset]
+    if suite.monitor:
+        stages.append(monitor_asset)
     return [stage(suite) for stage in stages]
 
 
@@ -41,4 +44,12 @@ def eval_job(suite: Suite) -> Any:
         f"{identifier(suite.name)}_eval",
         selection(suite, *EVAL_STAGES),
         description="Evaluate one candidate on the day's dataset version.",
+    )
+
+
+def monitor_job(suite: Suite) -> Any:
+    return dg.define_asset_job(
+        f"{identifier(suite.name)}_monitor",
+        selection(suite, "monitor"),
+        description="Grade a sample of the day's production answers.",
     )

@@ -51,6 +51,9 @@ class Launcher:
         made = self._materialize(EVAL_STAGES, request, partition_key=eval_partition(day, candidate))
         return result_row(self._store, made["run_id"]) | {name: made[name] for name in NOT_ASSESSED}
 
+    def monitor(self, day: date, request: RunRequest) -> None:
+        self._materialize(["monitor"], request, partition_key=day.isoformat())
+
     def _handle_event(self, event: dg.EventLogEntry, **options: Any) -> None:
         """Nobody will open this instance, and storing every event in it is slow."""
         if event.dagster_event_type == dg.DagsterEventType.ASSET_MATERIALIZATION:

@@ -1,4 +1,4 @@
-"""A scheduled tick builds the day's dataset; a sensor then evaluates every candidate on it."""
+"""A scheduled tick builds the day's dataset; sensors then evaluate the candidates, and monitor."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -44,14 +44,7 @@ def eval_sensor(suite: Suite, job: Any) -> dg.SensorDefinition:
         description="Evaluates every candidate on the version that a scheduled tick published.",
     )
     def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-        wanted = dg.RunsFilter(
-            tags={_SCHEDULED_TAG: suite.name}, statuses=[dg.DagsterRunStatus.SUCCESS]
-        )
-        # Only the newest: after a pause, older ticks would pay again for what it will show.
-        for record in context.instance.get_run_records(wanted, limit=1):
-            run = record.dagster_run
-            if run.run_id == context.cursor:
-                continue
+        if run := _new_tick(context, suite):
             for day, version in _published(context.instance, suite, run.run_id):
                 for candidate in suite.baseline_first(suite.candidates):
                     yield dg.RunRequest(
@@ -62,6 +55,38 @@ def eval_sensor(suite: Suite, job: Any) -> dg.SensorDefinition:
             context.update_cursor(run.run_id)
 
     return evaluate
+
+
+def monitor_sensor(suite: Suite, job: Any, eval_job: Any) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=f"{identifier(suite.name)}_watch",
+        job=job,
+        minimum_interval_seconds=10,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Monitors production once a tick's evals have ended, and have had the budget.",
+    )
+    def watch(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+        if not (run := _new_tick(context, suite)):
+            return
+        if eval_job:
+            own = dg.RunsFilter(job_name=eval_job.name, tags={BEGAN_TAG: run.tags[BEGAN_TAG]})
+            evals = context.instance.get_runs(own)
+            if not evals or not all(one.is_finished for one in evals):
+                return
+        for day, _ in _published(context.instance, suite, run.run_id):
+            yield dg.RunRequest(run_key=run.run_id, partition_key=day)
+        context.update_cursor(run.run_id)
+
+    return watch
+
+
+def _new_tick(context: dg.SensorEvaluationContext, suite: Suite) -> dg.DagsterRun | None:
+    """Only the newest: after a pause, older ticks would pay again for what it will show."""
+    wanted = dg.RunsFilter(
+        tags={_SCHEDULED_TAG: suite.name}, statuses=[dg.DagsterRunStatus.SUCCESS]
+    )
+    runs = context.instance.get_runs(wanted, limit=1)
+    return next((run for run in runs if run.run_id != context.cursor), None)
 
 
 def failure_sensor(suite: Suite, jobs: list[Any]) -> dg.SensorDefinition:

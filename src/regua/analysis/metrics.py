@@ -8,7 +8,7 @@ import numpy as np
 
 from regua.analysis.difference import Paired
 from regua.common.orders import ORIGINS
-from regua.evaluation.metrics.numbers import Number, RunMetrics
+from regua.evaluation.metrics.numbers import Number, run_metrics
 from regua.evaluation.results.finished import RunResult
 from regua.store.store import Store
 from regua.store.tables.metrics import MEASUREMENTS
@@ -66,7 +66,7 @@ def metric_differences(
         return []
     origin = ORIGINS.first_or_none(tally.origin for _, tally in paired.values())
     families = {case: t.family_id for case, (_, t) in paired.items() if t.origin == origin}
-    before, after = (RunMetrics(store, run.suite, r.run_id, families).numbers for r in (base, run))
+    before, after = (run_metrics(store, run.suite, r.run_id, families).numbers for r in (base, run))
     if names is None:
         names = [name for name, one in after.items() if run.split == "dev" or not one.is_detail]
     return [_minus(before.get(name), after[name]) for name in names if name in after]

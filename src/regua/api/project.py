@@ -168,6 +168,13 @@ class Project(Commands):
             )
         return frame([one.row() for one in found])
 
+    def explain(self, suite: str, candidate: str, *, against: str | None = None) -> Summary:
+        """Finds the groups of dev cases that account for a run's failures, or for what it broke."""
+        from regua.app.explain import explain
+
+        with self._suite(suite) as opened:
+            return Summary(explain(*opened, candidate, against).summary())
+
     def power(
         self,
         suite: str | None = None,

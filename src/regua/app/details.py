@@ -114,6 +114,7 @@ def summarize(store: Store, reports: list[RunReport]) -> dict[str, list[Row]]:
         "feedback": [{"suite": one.suite} | one.feedback for one in reports if one.feedback],
         "datasets": [dataset for one in reports for dataset in one.datasets],
         "results": [RunDetails(store, r).summary() for one in reports for r in one.results],
+        "production": [day for one in reports for day in one.production or ()],
         "forecasts": [asdict(forecast) for one in reports for forecast in one.forecasts],
         "errors": [{"suite": one.suite, "error": str(e)} for one in reports for e in one.errors],
     }

@@ -49,7 +49,7 @@ def evaluate(
     run = begin_run(store, suite, day, name, request, progress)
     complete_run(store, suite, run, progress)
     run = grade_run(store, suite, run, request.id, Guard(), progress).run
-    return finish_run(store, run) | assess(store, suite, run, Guard(), progress)
+    return finish_run(store, suite, run) | assess(store, suite, run, Guard(), progress)
 
 
 def begin_run(

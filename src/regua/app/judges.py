@@ -1,5 +1,6 @@
 """Measures a judge against people's labels, and has one choose between two runs."""
 
+from dataclasses import asdict
 from typing import Any
 
 from regua.analysis import prefer as preferring
@@ -8,7 +9,7 @@ from regua.common.progress import Progress
 from regua.evaluation.preflight import prepare_helper
 from regua.evaluation.results.finished import find_run
 from regua.review import calibrate as calibrating
-from regua.review.calibrate import Calibration
+from regua.review.calibration import Calibration
 from regua.review.scales import calibrate_scale
 from regua.store.store import Store
 from regua.suite.borrowing import helper_named
@@ -23,7 +24,8 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
 
 def calibration_summary(suite: Suite, found: Calibration) -> dict[str, Any]:
     lists = {"labellers": found.labellers, "disagreements": found.disagreements}
-    return found.row | {"shortfall": suite.calibration.shortfall(found.row)} | lists
+    change = {"since_previous": found.change and asdict(found.change)}
+    return found.row | {"shortfall": suite.calibration.shortfall(found.row)} | lists | change
 
 
 def prefer(

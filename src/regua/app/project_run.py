@@ -35,6 +35,8 @@ class ProjectRun:
         codes = {error.exit_code for report in self.reports for error in report.errors}
         if any(result["unresolved"] for report in self.reports for result in report.results):
             codes.add(Exit.INCOMPLETE)
+        if any(day["errored"] for report in self.reports for day in report.production or ()):
+            codes.add(Exit.INCOMPLETE)
         return next((code for code in _WORST_FIRST if code in codes), Exit.DONE)
 
     def run(

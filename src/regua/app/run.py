@@ -11,6 +11,7 @@ from regua.analysis.daily import refresh_comparisons
 from regua.analysis.experiments import killed_before
 from regua.app.catalogs import refresh_catalog
 from regua.app.heldout import require_allowance
+from regua.app.monitor import day_summary, forecast_monitor, recent_days
 from regua.app.stages import DirectStages, Stages
 from regua.calls.limits import spent_today
 from regua.common import clock
@@ -38,6 +39,8 @@ class RunReport:
     feedback: dict[str, Any] | None = None
     datasets: list[dict[str, Any]] = field(default_factory=list)
     results: list[dict[str, Any]] = field(default_factory=list)
+    production: list[dict[str, Any]] | None = None
+    """The monitor's days, oldest first. None if it did not run."""
     forecasts: list[Forecast] = field(default_factory=list)
     is_over_budget: bool = False
     """Of a dry run: whether the real one would need more than is left of today's budget."""
@@ -79,7 +82,19 @@ def run_suite(
                         if result["stopped"]:
                             names.remove(name)
                         refresh_if_due()
+            if suite.monitor and request.is_whole:  # Last, so that the evals have the budget first.
+                report.production = _monitor(store, suite, request, stages)
     return report
+
+
+def _monitor(
+    store: Store, suite: Suite, request: RunRequest, stages: Stages
+) -> list[dict[str, Any]]:
+    days = clock.days_between(request.first, request.last)
+    for day in days:
+        stages.monitor(day, request)
+    shown = days if request.backfill else recent_days(suite, request.last)
+    return [found for day in shown if (found := day_summary(store, suite.name, day))]
 
 
 def dry_run(store: Store, suite: Suite, request: RunRequest, progress: Progress) -> RunReport:
@@ -91,6 +106,11 @@ def dry_run(store: Store, suite: Suite, request: RunRequest, progress: Progress)
             versions = _versions(copy, suite, request, stages, report, progress)
             requests = {day: request.on(version) for day, version in versions.items()}
             report.forecasts += [forecast(copy, suite, name, requests) for name in names]
+            if suite.monitor and request.is_whole:
+                days, backfill = clock.days_between(request.first, request.last), request.backfill
+                report.forecasts += [
+                    forecast_monitor(copy, suite, days, progress, backfill=backfill)
+                ]
         report.is_over_budget = _is_over_budget(store, suite, report.forecasts)
     return report
 

@@ -1,4 +1,4 @@
-"""The three stages of a run, and the way to take them that needs no orchestrator."""
+"""The stages of a run, and the way to take them that needs no orchestrator."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from regua.app.build import build_version
 from regua.app.evaluate import evaluate
+from regua.app.monitor import monitor_day
 from regua.app.pull import pull_feedback
 from regua.common.guard import Guard
 from regua.common.progress import Progress
@@ -15,7 +16,7 @@ from regua.suite.model import Suite
 
 
 class Stages(Protocol):
-    """Takes one suite through the pipeline. Each method returns a summary of what it did.
+    """Takes one suite through the pipeline. A method returns a summary of what it did.
 
     `regua run` gives one that materializes the Dagster assets, which call the same functions as
     `DirectStages` does.
@@ -26,6 +27,8 @@ class Stages(Protocol):
     def build(self, day: date) -> dict[str, Any]: ...
 
     def evaluate(self, day: date, candidate: str, request: RunRequest) -> dict[str, Any]: ...
+
+    def monitor(self, day: date, request: RunRequest) -> None: ...
 
     def close(self) -> None: ...
 
@@ -48,6 +51,9 @@ class DirectStages:
 
     def evaluate(self, day: date, candidate: str, request: RunRequest) -> dict[str, Any]:
         return evaluate(self.store, self.suite, day, candidate, request, self.progress)
+
+    def monitor(self, day: date, request: RunRequest) -> None:
+        monitor_day(self.store, self.suite, day, Guard(), self.progress, backfill=request.backfill)
 
     def close(self) -> None:
         pass

@@ -15,13 +15,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from regua.cli import (
+    calibrate,
     compare,
     dataset,
     drafts,
     experiment,
+    explain,
     gate,
     importing,
-    judging,
+    prefer,
     project,
     prove,
     review,
@@ -49,9 +51,9 @@ dataset.app.command()(drafts.draft)
 dataset.app.command()(drafts.paraphrase)
 _COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Start": [project.init, run.run, trying.try_, run.backfill, project.schema, importing.app],
-    "Read": [view.view, sql.sql, view.report, review.app, dataset.app],
-    "Decide": [compare.compare, gate.gate, compare.power, judging.prefer, experiment.app],
-    "Trust the checks": [prove.prove, judging.calibrate],
+    "Read": [view.view, explain.explain, sql.sql, view.report, review.app, dataset.app],
+    "Decide": [compare.compare, gate.gate, compare.power, prefer.prefer, experiment.app],
+    "Trust the checks": [prove.prove, calibrate.calibrate],
     "Operate": [project.serve, project.worker, verify.verify],
 }
 for panel, commands in _COMMANDS.items():

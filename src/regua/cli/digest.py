@@ -7,6 +7,7 @@ from regua.app.run import RunReport
 from regua.cli.findings import print_presumed, print_problems, run_warnings
 from regua.cli.naming import split_name
 from regua.cli.output import VERDICT_STYLES, print_table, say
+from regua.cli.production import print_production
 from regua.common.wording import count, dollars, rate_text, span
 from regua.store.store import Store
 
@@ -44,6 +45,8 @@ def print_digest(store: Store, reports: list[RunReport]) -> None:
             )
         print_problems(own, f"{report.suite}: ")
     print_presumed(runs)
+    for report in reports:
+        print_production(report.production and report.production[-2:])
 
 
 def _cells(run: RunDetails, is_first: bool) -> list[str | Text]:

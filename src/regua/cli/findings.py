@@ -87,6 +87,11 @@ def run_warnings(runs: list[RunDetails]) -> list[str]:
         own = (texts for kind, texts in result["health"].items() if kind != "cases_passable")
         warnings += [text for texts in own for text in texts]
         warnings += (f"{result['candidate']}: {text}" for text in run.ambiguous_extracts)
+        warnings += (
+            f"{result['candidate']} has no corrected rate for {row['value']}: {why}."
+            for row in run.slices
+            if (why := row["not_corrected"])
+        )
         warnings += [str(run.gap)] if run.gap else []
     return warnings
 

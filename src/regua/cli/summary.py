@@ -5,6 +5,7 @@ from rich.text import Text
 from regua.app.details import RunDetails
 from regua.app.run import RunReport
 from regua.cli.changes import print_diff, with_its_model
+from regua.cli.explain import print_top_groups
 from regua.cli.findings import (
     Result,
     print_decisions,
@@ -15,6 +16,7 @@ from regua.cli.findings import (
 from regua.cli.measures import CANDIDATES_ACROSS, print_metadata, print_metrics, print_traffic
 from regua.cli.naming import slice_names, split_name
 from regua.cli.output import print_table, say
+from regua.cli.production import print_production
 from regua.common.wording import count, dollars, percent, rate_text, span
 from regua.evaluation.request import RunRequest
 from regua.store.store import Store
@@ -24,7 +26,7 @@ _SLICES_SHOWN = 30
 
 
 def print_report(store: Store, suite: Suite, report: RunReport, by_day: bool) -> None:
-    if not (report.datasets or report.results or report.forecasts):
+    if not (report.datasets or report.results or report.forecasts or report.production):
         return
     runs = [RunDetails(store, result) for result in report.results]
     say()
@@ -46,6 +48,9 @@ def print_report(store: Store, suite: Suite, report: RunReport, by_day: bool) ->
         print_decisions(suite, runs)
     print_presumed(runs)
     print_problems(runs)
+    print_production(report.production)
+    if not by_day:
+        print_top_groups(store, report.results)
 
 
 def print_next_steps(suite: Suite, request: RunRequest, *, is_brief: bool) -> None:

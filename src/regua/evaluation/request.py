@@ -46,6 +46,11 @@ class RunRequest:
         """Whether its runs stay out of every view but those of `history`."""
         return self.dataset_version is not None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is for all of each day's work, which includes the monitor."""
+        return not (self.candidates or self.models or self.heldout or self.off_schedule)
+
     def on(self, version_id: str) -> "RunRequest":
         return replace(self, version_id=version_id)
 

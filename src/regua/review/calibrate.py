@@ -1,12 +1,10 @@
 """Measures a check against people's labels."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from itertools import combinations
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from regua.calls.cache import Asker, open_call_cache
-from regua.common import clock
 from regua.common.errors import IncompleteError, InputError
 from regua.common.progress import Progress
 from regua.common.values import as_text, from_json, to_json
@@ -15,27 +13,14 @@ from regua.ingest.feedback.keys import fold
 from regua.ingest.versions.published import StoredCases, resolve_version
 from regua.kinds.checks.base import Check, Status, Verdict
 from regua.kinds.checks.judge import Judge
+from regua.review.calibration import Calibration, Halves, Judged, agreement, record
 from regua.review.labels import Labelled, gather_labels
 from regua.stats.agreement import Confusion, length_bias
 from regua.stats.rates import clustered_rate
 from regua.store.store import Store
-from regua.store.tables.decisions import CALIBRATIONS
 from regua.suite.model import Suite
 
-Graded = list[tuple[Labelled, Verdict]]
-
-
-@dataclass(frozen=True)
-class Calibration:
-    row: dict[str, Any]
-    """Of `calibrations`."""
-    labellers: list[dict[str, Any]]
-    disagreements: list[dict[str, Any]]
-    """Where the check and the people differ, and then where it gave no verdict."""
-
-    @property
-    def n_labels(self) -> int:
-        return int(self.row.get("n_scored") or self.row["n_good"] + self.row["n_bad"])
+_VERDICTS = ("pass", "fail")
 
 
 def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Calibration:
@@ -58,29 +43,24 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
 
     with open_call_cache(store, suite, progress) as cache:
         verdicts = cache.settle(lambda asker: [grade(answer, asker) for answer in settled])
-    graded = [
-        (answer, verdict) for answer, verdict in zip(settled, verdicts, strict=True) if verdict
+    judged = [
+        Judged(answer, "pass" if answer.is_good else "fail", v.status.value, v.explanation)
+        for answer, v in zip(settled, verdicts, strict=True)
+        if v
     ]
-    if not graded:
-        raise IncompleteError(f"None of the {len(labelled):,} labelled answers can measure {name}.")
-    labellers = agreement(labelled, lambda one, other: Confusion.of(one, other).kappa)
-    weighed = [(pair["kappa"], pair["n"]) for pair in labellers if pair["kappa"] is not None]
-    row = _measure(graded) | {
-        "suite": suite.name,
-        "check_name": name,
-        "verdict_fingerprint": check.verdict_fingerprint(),
-        "calibrated_at": clock.now(),
-        "n_examples": len(labelled) - len(unseen),
-        "n_tied": len(unseen) - len(settled),
-        "n_not_applicable": len(settled) - len(graded),
-        "labeller_kappa": max(weighed, key=lambda pair: pair[1])[0] if weighed else None,
-    }
-    row["trusted"] = suite.calibration.shortfall(row) is None
-    with store.transaction() as transaction:
-        transaction.write(
-            CALIBRATIONS, suite.name, [row], verdict_fingerprint=check.verdict_fingerprint()
+    judged.sort(key=lambda one: list(Status).index(Status(one.status)))
+    examples = [answer for answer in labelled if _is_an_example(check, answer)]
+    halves = Halves(suite, judged, _VERDICTS, examples)
+    if not halves.certifying:
+        why = " Those that the review queue chose for failing do not count." * bool(judged)
+        raise IncompleteError(
+            f"None of the {len(labelled):,} labelled answers can measure {name}.{why}"
         )
-    return Calibration(row, labellers, _disagreements(graded))
+    figures = _measure(halves.certifying) | _length_bias(judged)
+    figures |= {"n_examples": len(examples), "n_tied": len(unseen) - len(settled)}
+    figures["n_not_applicable"] = len(settled) - len(judged)
+    labellers = agreement(labelled, lambda one, other: Confusion.of(one, other).kappa)
+    return record(store, suite, name, check, figures, halves, labellers)
 
 
 def _uses_of(store: Store, suite: Suite, name: str) -> dict[str, Check]:
@@ -112,46 +92,26 @@ def _is_an_example(check: Check, answer: Labelled) -> bool:
     )
 
 
-def _measure(graded: Graded) -> dict[str, Any]:
-    decided = [
-        (a, v.status == Status.PASS) for a, v in graded if v.status in (Status.PASS, Status.FAIL)
-    ]
-    truth, passed = [bool(a.is_good) for a, _ in decided], [verdict for _, verdict in decided]
-    confusion = Confusion.of(truth, passed)
-    row: dict[str, Any] = asdict(confusion) | {
-        "errors": len(graded) - len(decided),
-        "kappa": confusion.kappa,
-    }
-    for rate, kind, is_good in (("good_passed", "n_good", True), ("bad_caught", "n_bad", False)):
+def _measure(judged: list[Judged]) -> dict[str, Any]:
+    decided = [one for one in judged if one.status in _VERDICTS]
+    confusion = Confusion.of(*_passes(decided))
+    row = asdict(confusion) | {"errors": len(judged) - len(decided), "kappa": confusion.kappa}
+    for rate, kind, label in (("good_passed", "n_good", "pass"), ("bad_caught", "n_bad", "fail")):
         # Answers to one question are judged alike, so each question is a cluster.
-        own = [(a.case_id, verdict == is_good) for a, verdict in decided if a.is_good == is_good]
-        share, interval = clustered_rate([right for _, right in own], [case for case, _ in own])
+        own = [one for one in decided if one.label == label]
+        cases = [one.answer.case_id for one in own]
+        share, interval = clustered_rate([one.status == label for one in own], cases)
         row |= {rate: share, f"{rate}_low": interval.low, f"{rate}_high": interval.high}
-        row[kind] = sum(answer.is_good == is_good for answer, _ in graded)
-    bias = length_bias(truth, passed, [len(answer.trial.output or "") for answer, _ in decided])
-    return row | dict(zip(("length_correlation", "length_p"), bias or (None, None), strict=True))
+        row[kind] = sum(one.label == label for one in judged)
+    return row
 
 
-def agreement(
-    labelled: list[Labelled], kappa_of: Callable[[Any, Any], float | None]
-) -> list[dict[str, Any]]:
-    pairs = []
-    for one, other in combinations(sorted({name for a in labelled for name in a.by_labeller}), 2):
-        votes = (answer.by_labeller for answer in labelled)
-        if both := [(vote[one], vote[other]) for vote in votes if one in vote and other in vote]:
-            agreed = sum(first == second for first, second in both) / len(both)
-            kappa = kappa_of(*zip(*both, strict=True))
-            pairs.append(
-                {"labellers": [one, other], "n": len(both), "agreement": agreed, "kappa": kappa}
-            )
-    return pairs
+def _length_bias(judged: list[Judged]) -> dict[str, Any]:
+    decided = [one for one in judged if one.status in _VERDICTS]
+    bias = length_bias(*_passes(decided), [len(one.answer.trial.output or "") for one in decided])
+    return dict(zip(("length_correlation", "length_p"), bias or (None, None), strict=True))
 
 
-def _disagreements(graded: Graded) -> list[dict[str, Any]]:
-    rows = [
-        {"place": answer.place, "input": answer.trial.input, "output": answer.trial.output}
-        | {"label": label, "status": verdict.status, "reason": verdict.reason}
-        for answer, verdict in graded
-        if verdict.status != (label := "pass" if answer.is_good else "fail")
-    ]
-    return sorted(rows, key=lambda row: list(Status).index(row["status"]))
+def _passes(decided: list[Judged]) -> tuple[list[bool], list[bool]]:
+    """People's, and the check's."""
+    return [one.label == "pass" for one in decided], [one.status == "pass" for one in decided]

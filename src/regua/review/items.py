@@ -9,6 +9,7 @@ import pyarrow as pa
 from regua.common.orders import RATINGS
 from regua.common.replies import read_reply
 from regua.common.values import digest, from_json
+from regua.evaluation.production.record import logged_ref
 from regua.kinds.candidates.recorded import PRODUCTION
 from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
 from regua.store.store import Store
@@ -19,6 +20,8 @@ from regua.suite.model import Suite
 NO_ANSWER = "none"
 # In place of one answer's own reference: whichever there is, trying this kind first.
 ANY_LOGGED, ANY_CANDIDATE = "production", "candidate"
+# Ends the reference of an answer that the queue shows because it failed. Its review keeps that.
+AS_FAILING = ":failing"
 
 _CASES = """
     WITH known AS (
@@ -161,8 +164,7 @@ def _logged(row: Row) -> Row:
     own = {name: row[name] for name in ("input", "context", "rating", "transcript", "rated_turn")}
     read = read_reply(row["output"])
     own |= {"output": read.text, "reasoning": read.reasoning}
-    ref = f"row:{digest(row['context'], row['output'], row['transcript'])}"
-    return own | {"answer_ref": ref, "answered_by": PRODUCTION}
+    return own | {"answer_ref": logged_ref(row), "answered_by": PRODUCTION}
 
 
 def _answered(store: Store, suite: Suite, picks: Sequence[Pick], wanted: pa.Table) -> list[Row]:
@@ -186,7 +188,8 @@ def _choose(ref: str, answers: list[Row]) -> Row | None:
     if ref in (ANY_LOGGED, ANY_CANDIDATE):
         kind = "row:" if ref == ANY_LOGGED else "run:"
         return min(answers, key=lambda row: not row["answer_ref"].startswith(kind), default={})
-    return next((row for row in answers if row["answer_ref"] == ref), None)
+    own = (row for row in answers if row["answer_ref"] == ref.removesuffix(AS_FAILING))
+    return next((row | {"answer_ref": ref} for row in own), None)
 
 
 def _item(values: dict[str, Any]) -> Item:

@@ -26,9 +26,14 @@ _WORDS = {"pass": True, "passed": True, "1": True, "fail": False, "failed": Fals
 class Labelled:
     """One distinct answer, and all that people said of it."""
 
+    key: str
+    """A hash of the case and the answer."""
     case_id: str
     trial: Trial
     place: str
+    was_picked_as_failing: bool
+    """Whether people saw it only because a check had failed it. Among such answers any judge
+    catches every bad one, so they cannot certify it."""
     settled: list[int] = field(default_factory=list)
     """Labels that name no labeller. Where there are any, they decide."""
     by_labeller: dict[str, int] = field(default_factory=dict)
@@ -61,11 +66,21 @@ class Gathering:
                 trial = Trial(case.input, case.context, case.metadata, expected_of(row), None)
                 self._cases[row["case_id"]] = replace(trial, attachments=case.attachments)
 
-    def add(self, case: str, trial: Trial, place: str, labeller: str | None, vote: int) -> None:
+    def add(
+        self,
+        case: str,
+        trial: Trial,
+        place: str,
+        labeller: str | None,
+        vote: int,
+        *,
+        was_picked: bool = False,
+    ) -> None:
         if case in self._cases:
             trial = replace(trial, attachments=self._cases[case].attachments)
         key = digest(case, trial.output, trial.transcript, trial.outcome)
-        answer = self.answers.setdefault(key, Labelled(case, trial, place))
+        answer = self.answers.setdefault(key, Labelled(key, case, trial, place, was_picked))
+        answer.was_picked_as_failing &= was_picked
         if labeller:
             answer.by_labeller[self._spellings.setdefault(fold_text(labeller), labeller)] = vote
         else:
@@ -139,7 +154,14 @@ def gather_labels(store: Store, suite: Suite, check: Check) -> list[Labelled]:
         modes = {fold(mode) for mode in (said.failure_mode, check.failure_mode) if mode}
         if said.passed or len(modes) < 2:
             place = f"review of {said.case_id}"
-            gathering.add(said.case_id, said.trial, place, said.reviewer, said.passed)
+            gathering.add(
+                said.case_id,
+                said.trial,
+                place,
+                said.reviewer,
+                said.passed,
+                was_picked=said.was_picked_as_failing,
+            )
     return list(gathering.answers.values())
 
 

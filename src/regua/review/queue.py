@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import pyarrow as pa
 
 from regua.common import clock
 from regua.common.who import who
-from regua.review.items import ANY_CANDIDATE, ANY_LOGGED, NO_ANSWER, Pick
+from regua.review.failures import failing_answers, recent_scores
+from regua.review.items import ANY_CANDIDATE, ANY_LOGGED, AS_FAILING, NO_ANSWER, Pick
 from regua.review.tables import (
     ME,
     can_read_feedback,
@@ -27,10 +29,14 @@ GROUPS = {
     "complaint": "Thumbs-down and escalations",
     "disputed": "Disputed labels",
     "unlabelled": "Unlabelled cases",
+    "suspect": "Suspect labels",
     "checks": "Checks disagree",
+    "production": "Failing in production",
+    "failures": "Failures, by cause",
     "sample": "Random sample",
 }
 SAMPLE_SIZE = 20
+"""Of the random sample, and of each of the two groups of failures."""
 SKIP_LASTS = timedelta(days=7)
 
 _POOL = f"""
@@ -38,7 +44,8 @@ _POOL = f"""
         SELECT case_id, any_value(reason) AS reason
         FROM (SELECT case_id, reason FROM (FROM cases UNION ALL BY NAME FROM waiting)
               WHERE input IS NOT NULL AND split = $split
-              UNION ALL SELECT case_id, NULL FROM complaints)
+              UNION ALL SELECT case_id, NULL FROM complaints
+              UNION ALL SELECT case_id, NULL FROM failing WHERE kind = 'production')
         GROUP BY case_id),
     heard AS (
         SELECT case_id, count(*) AS occurrences,
@@ -84,19 +91,37 @@ _QUEUE = f"""
         FROM pool LEFT JOIN known USING (case_id) LEFT JOIN given USING (case_id)
             LEFT JOIN unheard USING (case_id)
         WHERE retired IS NOT true),
-    -- Today's reviews keep their places in the draw, so that the sample comes to an end.
+    -- Today's reviews keep their places in each draw, so that it comes to an end.
+    unread AS (
+        SELECT case_id, last_at, kind, cause, ref, rank FROM failing JOIN sorted USING (case_id)
+        WHERE coalesce(first_at, 'infinity') >= $today
+            AND (kind = 'suspect' OR coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL)
+        QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY rank) = 1),
+    -- One of each cause, then a second of each, and so on.
+    spread AS (
+        SELECT *, row_number() OVER (PARTITION BY kind ORDER BY nth, rank) AS turn
+        FROM (SELECT *, row_number() OVER (PARTITION BY kind, cause ORDER BY rank) AS nth
+              FROM unread)
+        QUALIFY kind = 'suspect' OR turn <= {SAMPLE_SIZE}),
     drawn AS (
         SELECT case_id, last_at FROM sorted
         WHERE $is_dev AND coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
             AND coalesce(first_at, 'infinity') >= $today
         ORDER BY md5(case_id || $today::VARCHAR) LIMIT {SAMPLE_SIZE})
-    SELECT case_id, coalesce(need, 'sample') AS "group", coalesce(occurrences, 1) AS occurrences,
-           CASE WHEN NOT $is_dev THEN '{NO_ANSWER}' WHEN need IS NULL THEN '{ANY_CANDIDATE}'
+    SELECT case_id, coalesce(occurrences, 1) AS occurrences,
+           CASE WHEN need = 'checks' AND kind = 'suspect' THEN kind
+                ELSE coalesce(need, kind, 'sample') END AS "group",
+           if("group" = kind, turn, 0) AS turn,
+           CASE WHEN NOT $is_dev THEN '{NO_ANSWER}'
+                WHEN "group" = kind THEN ref || '{AS_FAILING}'
+                WHEN need IS NULL THEN '{ANY_CANDIDATE}'
                 WHEN need = 'checks' THEN mixed_ref
                 WHEN need = 'disputed' THEN coalesce(disputed_ref, '{ANY_LOGGED}')
                 ELSE '{ANY_LOGGED}' END AS answer
     FROM sorted
-    WHERE (need IS NOT NULL OR case_id IN (SELECT case_id FROM drawn WHERE last_at IS NULL))
+        LEFT JOIN (SELECT * EXCLUDE last_at FROM spread WHERE last_at IS NULL) USING (case_id)
+    WHERE (coalesce(need, kind) IS NOT NULL
+           OR case_id IN (SELECT case_id FROM drawn WHERE last_at IS NULL))
         AND case_id NOT IN (
             SELECT case_id FROM reviews
             WHERE verdict = 'skip' AND voter = {ME} AND decided_at > $skipped)"""
@@ -129,33 +154,36 @@ def read_queue(
 ) -> Queue:
     """This reviewer's queue. It holds no text. The held-out one has only labels to settle."""
     values = {"me": who(), "is_dev": not heldout, "today": clock.midnight(clock.today())}
-    with open_decisions(store, suite, heldout=heldout, pool=_pool(store, suite, heldout)) as db:
+    with open_decisions(store, suite, heldout=heldout, **_pool(store, suite, heldout)) as db:
         db.execute(_QUEUE, values | {"skipped": clock.now() - SKIP_LASTS})
         counts = dict(db.execute('SELECT "group", count(*) FROM queue GROUP BY ALL').fetchall())
-        first = """FROM queue WHERE "group" = coalesce($group, "group")
-            ORDER BY list_position($order, "group"), occurrences DESC, case_id LIMIT $limit"""
+        first = """SELECT * EXCLUDE turn FROM queue WHERE "group" = coalesce($group, "group")
+            ORDER BY list_position($order, "group"), turn, occurrences DESC, case_id LIMIT $limit"""
         rows = fetch(db, first, group=group, order=list(GROUPS), limit=limit)
     return Queue({name: counts.get(name, 0) for name in GROUPS}, [Entry(**row) for row in rows])
 
 
-def _pool(store: Store, suite: Suite, heldout: bool) -> pa.Table:
+def _pool(store: Store, suite: Suite, heldout: bool) -> dict[str, Any]:
     """All that the queue needs to know of each case, and that a review does not change."""
-    runs = [] if heldout else [run.run_id for run in runs_of_day(store, suite)]
+    results = [] if heldout else runs_of_day(store, suite)
+    runs = [run.run_id for run in results]
     scores = store.select(SCORES, suite.name, heldout=False)
     tables = published(store, suite, heldout=heldout) | {
         "feedback": store.select(FEEDBACK, suite.name),
         "scores": scores.where(lambda file: file.keys["run_id"] in runs),
     }
 
-    def read() -> pa.Table:
+    def read() -> dict[str, pa.Table]:
         # These are reviewed even when max_cases or max_age has left them out of the version.
         query = "SELECT DISTINCT case_id FROM dev_feedback WHERE rating IN ('down', 'escalated')"
         rows = [] if heldout else query_feedback(store, suite, query)
         complaints = pa.Table.from_pylist(rows, pa.schema([("case_id", pa.string())]))
-        with store.sql(**tables, complaints=complaints) as database:
+        sees_rows = not heldout and can_read_feedback(store, suite)
+        failing = failing_answers(store, suite, results, with_production=sees_rows)
+        with store.sql(**tables, complaints=complaints, failing=failing) as database:
             values = {"split": "heldout" if heldout else "dev", "runs": [*runs, ""]}
-            return database.sql(_POOL, params=values).to_arrow_table()
+            return {"pool": database.sql(_POOL, params=values).to_arrow_table(), "failing": failing}
 
-    files = [*tables.values(), store.select(FEEDBACK_TEXT, suite.name)]
+    files = [*tables.values(), store.select(FEEDBACK_TEXT, suite.name), recent_scores(store, suite)]
     settings = (runs, [source.label for source in suite.sources], can_read_feedback(store, suite))
     return remembered(("pool", suite.name, heldout), files, settings, read)

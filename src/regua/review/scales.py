@@ -4,17 +4,17 @@ from statistics import fmean, median
 from typing import Any
 
 from regua.calls.cache import open_call_cache
-from regua.common import clock
 from regua.common.errors import IncompleteError, InputError
 from regua.common.progress import Progress
 from regua.evaluation.preflight import prepare_helper
 from regua.kinds.metrics.judge import ScaledJudge
-from regua.review.calibrate import Calibration, agreement
+from regua.review.calibration import Calibration, Halves, Judged, agreement, record
 from regua.review.labels import Gathering, Labelled
 from regua.stats.agreement import weighted_kappa
 from regua.store.store import Store
-from regua.store.tables.decisions import CALIBRATIONS
 from regua.suite.model import Suite
+
+_NO_SCORE = "error"
 
 
 def calibrate_scale(store: Store, suite: Suite, name: str, progress: Progress) -> Calibration:
@@ -28,44 +28,35 @@ def calibrate_scale(store: Store, suite: Suite, name: str, progress: Progress) -
         readings = cache.settle(
             lambda asker: [judge.measure(a.trial, ask=asker(name, a.case_id)) for a in labelled]
         )
-    pairs = [(a, median(a.votes), own[0]) for a, own in zip(labelled, readings, strict=True) if own]
-    if not pairs:
+    judged = [
+        Judged(answer, f"{median(answer.votes):g}", _shown(own[0].value), own[0].reason)
+        for answer, own in zip(labelled, readings, strict=True)
+        if own
+    ]
+    if not judged:
         raise IncompleteError(f"None of the {len(labelled):,} scored answers can measure {name}.")
-    ends = min(judge.scale), max(judge.scale)
-    given = [
-        max(ends, key=lambda end: abs(end - score)) if read.value is None else read.value
-        for _, score, read in pairs
-    ]
-    gaps = [read.value - score for _, score, read in pairs if read.value is not None]
-    labellers = agreement(labelled, weighted_kappa)
-    row: dict[str, Any] = dict.fromkeys(CALIBRATIONS.schema.names) | {
-        "suite": suite.name,
-        "check_name": name,
-        "verdict_fingerprint": judge.verdict_fingerprint(),
-        "calibrated_at": clock.now(),
-        "n_scored": len(pairs),
-        "errors": len(pairs) - len(gaps),
-        "kappa": weighted_kappa([score for _, score, _ in pairs], given),
-        "same_score": gaps.count(0) / len(pairs),
+
+    def given(one: Judged) -> float:
+        worst = max(min(judge.scale), max(judge.scale), key=lambda end: abs(end - float(one.label)))
+        return worst if one.status == _NO_SCORE else float(one.status)
+
+    judged.sort(key=lambda one: -abs(given(one) - float(one.label)))
+    halves = Halves(suite, judged)
+    own = halves.certifying
+    gaps = [given(one) - float(one.label) for one in own if one.status != _NO_SCORE]
+    figures = {
+        "n_scored": len(own),
+        "errors": len(own) - len(gaps),
+        "kappa": weighted_kappa([float(one.label) for one in own], [*map(given, own)]),
+        "same_score": gaps.count(0) / len(own),
         "mean_error": fmean(gaps) if gaps else None,
-        "n_not_applicable": len(labelled) - len(pairs),
-        "labeller_kappa": max(labellers, key=lambda pair: pair["n"])["kappa"]
-        if labellers
-        else None,
+        "n_not_applicable": len(labelled) - len(judged),
     }
-    row["trusted"] = suite.calibration.shortfall(row) is None
-    with store.transaction() as transaction:
-        fingerprint = row["verdict_fingerprint"]
-        transaction.write(CALIBRATIONS, suite.name, [row], verdict_fingerprint=fingerprint)
-    apart = sorted(zip(pairs, given, strict=True), key=lambda both: -abs(both[0][1] - both[1]))
-    disagreements = [
-        {"place": answer.place, "input": answer.trial.input, "output": answer.trial.output}
-        | {"label": f"{score:g}", "status": "error" if read.value is None else f"{read.value:g}"}
-        | {"reason": read.reason}
-        for (answer, score, read), _ in apart
-        if read.value != score
-    ]
-    return Calibration(row, labellers, disagreements)
+    return record(store, suite, name, judge, figures, halves, agreement(labelled, weighted_kappa))
+
+
+def _shown(score: float | None) -> str:
+    return _NO_SCORE if score is None else f"{score:g}"
 
 
 def _scored(store: Store, suite: Suite, name: str, judge: ScaledJudge) -> list[Labelled]:

@@ -8,6 +8,7 @@ from regua.common.values import as_structure, from_json
 from regua.ingest.cases.settled import open_settlement
 from regua.ingest.versions.published import case_files, days_versions
 from regua.kinds.checks.base import Trial
+from regua.review.items import AS_FAILING
 from regua.store.store import Store
 from regua.suite.model import Suite
 
@@ -37,6 +38,7 @@ class HumanVerdict:
     passed: bool
     failure_mode: str | None
     reviewer: str
+    was_picked_as_failing: bool
 
 
 def human_verdicts(store: Store, suite: Suite) -> list[HumanVerdict]:
@@ -52,6 +54,7 @@ def human_verdicts(store: Store, suite: Suite) -> list[HumanVerdict]:
             passed=row["verdict"] == "pass",
             failure_mode=row["failure_mode"],
             reviewer=row["decided_by"],
+            was_picked_as_failing=(row["answer_ref"] or "").endswith(AS_FAILING),
         )
         for row in rows
     ]

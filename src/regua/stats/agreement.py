@@ -38,6 +38,22 @@ class Confusion:
 
         None unless the judge is clearly better than chance.
         """
+        if (spread := self._spread(rate, size)) is None:
+            return None
+        good, bad = self.tp + self.fn, self.fp + self.tn
+        point = (rate + self.tn / bad - 1) / (self.tp / good + self.tn / bad - 1)
+        # An interval around a centre past 100% would be cut to a sliver, and look certain.
+        point, centre, half = _share(point), _share(spread[0]), spread[1]
+        return point, Interval(min(_share(centre - half), point), max(_share(centre + half), point))
+
+    def rules_out(self, least: float, most: float, size: float) -> bool:
+        """Whether a raw rate between these two is more than such a judge gives to answers that are
+        all good, or less than it gives to answers that are all bad."""
+        low, high = self._spread(least, size), self._spread(most, size)
+        return bool(low and high and (low[0] - low[1] > 1 or high[0] + high[1] < 0))
+
+    def _spread(self, rate: float, size: float) -> tuple[float, float] | None:
+        """The interval's centre and half its width, before it is cut to lie from 0 to 1."""
         z, good, bad = z_value(), self.tp + self.fn, self.fp + self.tn
         s, q = (self.tp + 1) / (good + 2), (self.tn + 1) / (bad + 2)
         v1, v0, youden = s * (1 - s) / (good + 2), q * (1 - q) / (bad + 2), s + q - 1
@@ -47,9 +63,11 @@ class Confusion:
         t = (p + q - 1) / youden
         centre = t + 2 * z * z * (t * v1 - (1 - t) * v0)
         half = z * math.sqrt(p * (1 - p) / (size + z * z) + t * t * v1 + (1 - t) ** 2 * v0) / youden
-        point = (rate + self.tn / bad - 1) / (self.tp / good + self.tn / bad - 1)
-        low, point, high = (min(max(x, 0.0), 1.0) for x in (centre - half, point, centre + half))
-        return point, Interval(min(low, point), max(high, point))
+        return centre, half
+
+
+def _share(number: float) -> float:
+    return min(max(number, 0.0), 1.0)
 
 
 def length_bias(

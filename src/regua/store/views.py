@@ -10,7 +10,16 @@ from regua.store.log import StoredFile
 from regua.store.schema import ERASED, Table
 from regua.store.selection import Selection, quoted
 from regua.store.settlement import SETTLED_LABELS, STORED, settlement_query
-from regua.store.tables import candidates, datasets, decisions, feedback, metrics, review, runs
+from regua.store.tables import (
+    candidates,
+    datasets,
+    decisions,
+    feedback,
+    metrics,
+    production,
+    review,
+    runs,
+)
 
 
 class Visible:
@@ -257,6 +266,21 @@ VIEWS = [
         "comparisons",
         decisions.COMPARISONS,
         "One row is a day's dev run against the baseline's, on the same version and checks.",
+    ),
+    View(
+        "production",
+        production.PRODUCTION,
+        "One row is a day of production, whole or in one slice, as the monitor graded it.",
+    ),
+    View(
+        "production_scores",
+        production.PRODUCTION_SCORES,
+        "One row is a check on a sampled production row of a dev family.",
+    ),
+    View(
+        "production_metrics",
+        production.PRODUCTION_METRICS,
+        "One row is one of a metric's numbers for a day's sample of production.",
     ),
     View("calibrations", decisions.CALIBRATIONS, "One row is a run of regua calibrate."),
     View("proofs", decisions.PROOFS, "One row is a check in a run of regua prove."),

@@ -127,6 +127,13 @@ class HeldoutBudget(Settings):
     """The number of days over which looks are counted."""
 
 
+class Monitor(Settings):
+    """The `monitor` block: production's own answers, graded day by day."""
+
+    sample: int = Field(500, ge=1, le=100_000)
+    """How many of each day's rows are graded, up to 100,000."""
+
+
 class Notify(Settings):
     webhook: Text
     """The address to post to. It is a secret, so write it as `${NAME}`."""

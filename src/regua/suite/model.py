@@ -35,7 +35,7 @@ from regua.kinds.metrics.base import Metric
 from regua.kinds.metrics.registry import AnyMetric
 from regua.kinds.sources.file import DRAFTS_FILE, FileSource
 from regua.kinds.sources.registry import AnySource
-from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, Notify
+from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, Monitor, Notify
 from regua.suite.redaction import Redaction
 
 Dedupe = Literal["folded", "exact", "input"]
@@ -119,6 +119,9 @@ class Suite(Settings):
     """What a judge's calibration must show before that judge may decide a gate."""
     gate: Gate = Gate()
     """The rules by which a candidate may ship."""
+    monitor: Monitor | None = None
+    """Grades a sample of each day's production answers, with the checks and metrics that need no
+    label. Write `true`, or a block."""
     notify: Notify | None = None
     """A webhook that hears of failed gates, drift and failed runs."""
 
@@ -149,6 +152,12 @@ class Suite(Settings):
     @property
     def metadata_names(self) -> list[str]:
         return list(dict.fromkeys(name for source in self.sources for name in source.metadata))
+
+    @property
+    def filtered_sources(self) -> list[str]:
+        """Those of production whose `where` or `sample` leaves rows out."""
+        real = (s for s in self.sources if s.origin == "production" and not (s.curated or s.drafts))
+        return [source.label for source in real if source.where or source.sample < 1]
 
     @property
     def last_expired_day(self) -> date | None:
@@ -287,6 +296,11 @@ class Suite(Settings):
         if isinstance(redact, bool):
             return {} if redact else None
         return {"kinds": redact} if isinstance(redact, list | str) else redact
+
+    @field_validator("monitor", mode="before", json_schema_input_type=Monitor | bool | None)
+    @classmethod
+    def _may_be_a_switch(cls, monitor: Any) -> Any:
+        return ({} if monitor else None) if isinstance(monitor, bool) else monitor
 
     @field_validator("start", mode="before")
     @classmethod

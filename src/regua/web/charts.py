@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from regua.app.browse.overview import Overview
+from regua.app.browse.production import Production, Series
 from regua.common.wording import dollars
 
 SERIES = 8
@@ -61,28 +62,74 @@ def charts_of(overview: Overview | None) -> dict[str, Any]:
     }
 
 
+def production_charts(production: Production | None) -> dict[str, Any]:
+    """By their names in the templates."""
+    if production is None:
+        return {"production": None}
+    rates = [
+        row | {"value": row["pass_rate"], "unresolved": row["errored"] + row["skipped"]}
+        for row in production.graded
+    ]
+    charts = {
+        "rate": _line(rates, 0, "Production's pass rate by day", is_rate=True),
+        "thumbs": _line(production.thumbs, 2, "Thumbs-down rate by day", is_rate=True),
+        "metrics": {
+            name: _line([row for row in rows if row["n"]], 0, "The metric by day", is_rate=False)
+            for name, rows in list(production.metrics.items())[:_MOST_METRIC_TRENDS]
+        },
+    }
+    return {"production": production, "production_charts": charts, "sparkline": _sparkline}
+
+
+def _line(rows: list[dict[str, Any]], index: int, label: str, *, is_rate: bool) -> Markup | None:
+    if len(rows) < 2:
+        return None
+    with _axes(7.2 if is_rate else 3.9) as axes:
+        _plot(axes, rows, index, has_interval=True)
+        _by_day(axes, 6 if is_rate else 4)
+        return (_svg if is_rate else _figures_svg)(axes, label)
+
+
+def _sparkline(one: Series, among: list[Series]) -> Markup:
+    """From 0 to the highest day of all `among`, so that lines can be compared."""
+    top = max(other.rate([row]) for other in among for row in other.rows) or 1
+    first = min(other.rows[0]["day"] for other in among)
+    step = 200 / max((one.day - first).days, 1)
+    points = [(2 + step * (r["day"] - first).days, 30 - 28 * one.rate([r]) / top) for r in one.rows]
+    line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    return Markup(
+        '<svg class="spark" role="img" aria-label="Failures by day" viewBox="0 0 204 32">'
+        '<polyline points="{}"/><circle r="2" cx="{:.1f}" cy="{:.1f}"/></svg>'
+    ).format(line, *points[-1])
+
+
 def _metric_trend(overview: Overview, metric: str) -> Markup | None:
-    """A day on which some trials could not be measured has a hollow mark."""
     history = [row for row in overview.metric_history if row["metric"] == metric]
     if len({row["day"] for row in history}) < 2:
         return None
     with _axes(3.9) as axes:
         for index, run in enumerate(overview.runs):
             rows = [row for row in history if row["candidate"] == run.candidate]
-            days, colour = [row["day"].toordinal() for row in rows], _series(index)
-            value, low, high = (
-                [row[key] for row in rows] for key in ("value", "ci_low", "ci_high")
-            )
-            axes.plot(days, value, color=colour, lw=1.6, marker="o", ms=2)
-            open_ = [(row["day"].toordinal(), row["value"]) for row in rows if row["unresolved"]]
-            if open_:
-                axes.plot(*zip(*open_, strict=True), "o", ms=7, mfc="none", color=colour)
-            if index == 0:
-                axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+            _plot(axes, rows, index, has_interval=index == 0)
         _by_day(axes, 4)
-        axes.yaxis.set_major_locator(MaxNLocator(5))
-        axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.5g}")
-        return _drawn(axes, "The metric by day")
+        return _figures_svg(axes, "The metric by day")
+
+
+def _plot(axes: Axes, rows: list[dict[str, Any]], index: int, *, has_interval: bool) -> None:
+    """A day with something unresolved has a hollow mark."""
+    days, colour = [row["day"].toordinal() for row in rows], _series(index)
+    value, low, high = ([row[key] for row in rows] for key in ("value", "ci_low", "ci_high"))
+    axes.plot(days, value, color=colour, lw=1.6, marker="o", ms=2)
+    if open_ := [(row["day"].toordinal(), row["value"]) for row in rows if row.get("unresolved")]:
+        axes.plot(*zip(*open_, strict=True), "o", ms=7, mfc="none", color=colour)
+    if has_interval:
+        axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+
+
+def _figures_svg(axes: Axes, label: str) -> Markup:
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.5g}")
+    return _drawn(axes, label)
 
 
 def _by_day(axes: Axes, ticks: int) -> None:

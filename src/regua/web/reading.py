@@ -5,14 +5,16 @@ from datetime import date
 
 from flask import Blueprint, abort, request
 
+from regua.app import explain as explaining
 from regua.app.browse import history
 from regua.app.browse.comparison import read_comparison, run_names
 from regua.app.browse.grid import Filters, read_grid
 from regua.app.browse.overview import days_run, latest_runs, read_overview
+from regua.app.browse.production import read_production
 from regua.app.browse.trace import read_trace
 from regua.app.review import waiting_counts
-from regua.common.errors import InputError
-from regua.web.charts import charts_of
+from regua.common.errors import IncompleteError, InputError
+from regua.web.charts import charts_of, production_charts
 from regua.web.site import opened, page
 
 PATIENCE_SECONDS = 2.0
@@ -29,6 +31,7 @@ def overview(name: str) -> str:
         suite=suite,
         overview=found,
         **charts_of(found),
+        **production_charts(read_production(store, suite, _day())),
         days=days_run(store, suite),
         waiting=waiting_counts(store, suite),
     )
@@ -48,6 +51,21 @@ def trace(name: str, case_id: str) -> str:
     if found is None:
         abort(404, f"{name} has no such dev case or run. It may be held out, or purged.")
     return page("trace.html", trace=found)
+
+
+@pages.get("/explain")
+def explain(name: str) -> str:
+    store, suite = opened(name)
+    today = [run.candidate for run in latest_runs(store, suite)]
+    candidate = request.args.get("candidate") or next(iter(today), "")
+    against = request.args.get("against", "")
+    shown: explaining.Explanation | str | None
+    try:
+        shown = explaining.explain(store, suite, candidate, against) if candidate else None
+    except (InputError, IncompleteError) as error:
+        shown = str(error)
+    names = list(dict.fromkeys([*today, *run_names(store, suite)]))
+    return page("explain.html", shown=shown, names=names, candidate=candidate, against=against)
 
 
 @pages.get("/compare")

@@ -11,7 +11,7 @@ from regua.analysis.gate.runs import GateRuns
 from regua.analysis.gate.trust import why_not_trusted
 from regua.analysis.metrics import MetricDifference, metric_differences
 from regua.common.wording import count, figure, figure_span
-from regua.evaluation.metrics.numbers import Number, RunMetrics
+from regua.evaluation.metrics.numbers import Number, run_metrics
 from regua.evaluation.results.finished import ALL, RunResult
 from regua.store.store import Store
 from regua.suite.blocks import MetricRule
@@ -62,7 +62,7 @@ def _rules(runs: GateRuns, run: RunResult, base: RunResult | None) -> list[Rule]
     limited = {n: r for n, r in runs.suite.gate.metrics.items() if (r.min, r.max) != (None, None)}
     cases = runs.tallies(run)[ALL].items()
     families = {case: tally.family_id for case, tally in cases if tally.origin == run.origin}
-    numbers = RunMetrics(runs.store, run.suite, run.run_id, families).numbers if limited else {}
+    numbers = run_metrics(runs.store, run.suite, run.run_id, families).numbers if limited else {}
     rules = [_limits(name, numbers.get(name), rule) for name, rule in limited.items()]
     return [*margin_rules(runs, run, base), *rules] if base else rules
 

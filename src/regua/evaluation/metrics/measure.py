@@ -1,6 +1,6 @@
 """Takes every metric's readings while a run is graded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -23,7 +23,7 @@ class Measuring:
     def __init__(
         self, transaction: Transaction, suite: Suite, run: Run, cache: CallCache | None
     ) -> None:
-        self._suite, self._cache, self._scrubber = suite, cache, Scrubber()
+        self._suite, self._cache = suite, cache
         forms = {name: asdict(metric.form) for name, metric in suite.metrics.items()}
         keys = {
             "forms": forms,
@@ -32,28 +32,37 @@ class Measuring:
         self._writer = run.writer(transaction, MEASUREMENTS, **keys) if forms else None
 
     def add(self, batch: Sequence[Answered]) -> None:
-        for name, metric in self._suite.metrics.items():
-            for (response, _), readings in zip(batch, self._read(name, metric, batch), strict=True):
-                place = {"case_id": response["case_id"], "trial": response["trial"], "metric": name}
-                for one in readings:
-                    self._write(place, one)
+        if self._writer:
+            for row in measure_all(self._suite, batch, self._cache):
+                self._writer.add(row)
 
-    def _read(self, name: str, metric: Metric, batch: Sequence[Answered]) -> list[list[Reading]]:
-        trials = [(response, _as_measured(metric, response, trial)) for response, trial in batch]
 
-        def consult(asker: Asker) -> list[list[Reading]]:
-            return [metric.measure(t, r["error"], asker(name, r["case_id"])) for r, t in trials]
+def measure_all(
+    suite: Suite, batch: Sequence[Answered], cache: CallCache | None
+) -> Iterator[dict[str, Any]]:
+    """Rows of `measurements`."""
+    scrubber = Scrubber()
+    for name, metric in suite.metrics.items():
+        for (response, _), readings in zip(batch, _read(name, metric, batch, cache), strict=True):
+            place = {"case_id": response["case_id"], "trial": response["trial"], "metric": name}
+            for one in readings:
+                reason = cleaned_reason(suite, scrubber, one.reason, one.value is None)
+                texts = {"part": one.part, "expected": one.expected, "predicted": one.predicted}
+                texts = {key: text and storable(text) for key, text in texts.items()}
+                yield place | texts | {"value": one.value, "reason": reason}
 
-        if self._cache and metric.models:
-            return self._cache.settle(consult)
-        return [metric.measure(trial, response["error"]) for response, trial in trials]
 
-    def _write(self, place: dict[str, Any], one: Reading) -> None:
-        assert self._writer
-        reason = cleaned_reason(self._suite, self._scrubber, one.reason, one.value is None)
-        texts = {"part": one.part, "expected": one.expected, "predicted": one.predicted}
-        texts = {name: text and storable(text) for name, text in texts.items()}
-        self._writer.add(place | texts | {"value": one.value, "reason": reason})
+def _read(
+    name: str, metric: Metric, batch: Sequence[Answered], cache: CallCache | None
+) -> list[list[Reading]]:
+    trials = [(response, _as_measured(metric, response, trial)) for response, trial in batch]
+
+    def consult(asker: Asker) -> list[list[Reading]]:
+        return [metric.measure(t, r["error"], asker(name, r["case_id"])) for r, t in trials]
+
+    if cache and metric.models:
+        return cache.settle(consult)
+    return [metric.measure(trial, response["error"]) for response, trial in trials]
 
 
 def _as_measured(metric: Metric, response: dict[str, Any], trial: Trial) -> Trial:

@@ -44,23 +44,28 @@ class Number:
         )
 
 
-class RunMetrics:
-    """A run's metrics on some of its cases. `families` has each of those cases' family."""
+def run_metrics(store: Store, suite: str, run_id: str, families: Mapping[str, str]) -> "Numbers":
+    files = store.select(MEASUREMENTS, suite, run_id=run_id)
+    forms = files.files[0].keys["forms"] if files else {}
+    return Numbers({n: Form(**form) for n, form in forms.items()}, files.arrow(_COLUMNS), families)
 
-    def __init__(self, store: Store, suite: str, run_id: str, families: Mapping[str, str]) -> None:
-        files = store.select(MEASUREMENTS, suite, run_id=run_id)
-        stored = files.files[0].keys["forms"] if files else {}
-        self._forms = {name: Form(**form) for name, form in stored.items()}
+
+class Numbers:
+    """The metrics' numbers on some cases. `families` has each of those cases' family."""
+
+    def __init__(
+        self, forms: Mapping[str, Form], readings: pa.Table, families: Mapping[str, str]
+    ) -> None:
         self.numbers: dict[str, Number] = {}
         self.confusions: list[dict[str, Any]] = []
-        if not files:
+        if not forms:
             return
         ids = sorted(families)
         self._family = np.unique([families[case] for case in ids], return_inverse=True)[1]
-        rows = files.arrow(_COLUMNS)
+        rows = readings.select(_COLUMNS)
         places = pc.index_in(rows["case_id"], pa.array(ids, pa.string()))
         rows = rows.set_column(0, "case", places).filter(places.is_valid())
-        for name, form in self._forms.items():
+        for name, form in forms.items():
             own = rows.filter(pc.equal(rows["metric"], name))
             unresolved, own = own["value"].null_count, own.filter(own["value"].is_valid())
             gather = self._of_classes if form.has_classes else self._of_parts

@@ -1,6 +1,6 @@
 """How many calls some runs would make, and about what they would cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -14,11 +14,14 @@ from regua.evaluation.responses.plan import planned_trials
 from regua.evaluation.runs import plan_run
 from regua.ingest.versions.published import StoredCases, expected_of
 from regua.kinds.candidates.base import LiveCandidate
-from regua.kinds.checks.base import Trial
+from regua.kinds.checks.base import Check, Trial
 from regua.store.store import Store
 from regua.suite.model import Suite
 
 _ANSWER_LENGTH = 40  # In case ids, which makes about 200 tokens.
+
+ToGrade = tuple[Trial, Mapping[str, Check]]
+"""A trial, and its case's own checks."""
 
 
 @dataclass
@@ -47,7 +50,7 @@ def forecast(copy: Store, suite: Suite, name: str, requests: Mapping[date, RunRe
         cases = StoredCases(copy, suite, run.dataset_version, run.split)
         total.days += 1
         total.trials += len(cases.arrow()) * run.trials
-        _add_checks(total, suite, cases, graded)
+        add_grading(total, suite, _to_grade(suite, cases, graded), suite.trials)
         if not isinstance(candidate, LiveCandidate):
             continue
         if run.fresh_since:
@@ -62,8 +65,19 @@ def forecast(copy: Store, suite: Suite, name: str, requests: Mapping[date, RunRe
     return total
 
 
-def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[str]) -> None:
-    calls_models = any(grader.models for grader in suite.graders.values())
+def _to_grade(suite: Suite, cases: StoredCases, graded: set[str]) -> Iterator[ToGrade]:
+    """Each case that has not been counted yet, with a stand-in for its answer."""
+    columns = ["input", "context", "metadata", "expected", "expected_is_json", "case_hash"]
+    for row in cases.rows(*columns, "checks", "attachments"):
+        if row["case_hash"] not in graded:
+            graded.add(row["case_hash"])
+            case, output = cases.case(row), row["case_id"] * _ANSWER_LENGTH
+            trial = Trial(case.input, case.context, case.metadata, expected_of(row), output, [], {})
+            yield replace(trial, attachments=case.attachments), suite.own_checks(row)
+
+
+def add_grading(total: Forecast, suite: Suite, trials: Iterable[ToGrade], times: int) -> None:
+    """Adds the calls that the suite's checks and metrics would make."""
     costs: dict[str, float | None] = {}
 
     def ask(question: Question) -> str:
@@ -71,30 +85,15 @@ def _add_checks(total: Forecast, suite: Suite, cases: StoredCases, graded: set[s
         costs[key] = Estimator(question.model).cost(question.request)
         raise NoReplyError
 
-    columns = (
-        "input",
-        "context",
-        "metadata",
-        "expected",
-        "expected_is_json",
-        "case_hash",
-        "checks",
-        "attachments",
-    )
-    for row in cases.rows(*columns) if calls_models else ():
-        if row["case_hash"] not in graded:
-            graded.add(row["case_hash"])
-            case, output = cases.case(row), row["case_id"] * _ANSWER_LENGTH
-            trial = Trial(case.input, case.context, case.metadata, expected_of(row), output, [], {})
-            trial = replace(trial, attachments=case.attachments)
-            for check in (*suite.checks.values(), *suite.own_checks(row).values()):
-                if check.models:
-                    check.grade(trial, ask=ask)
-            for metric in suite.metrics.values():
-                if metric.models:
-                    metric.measure(trial, ask=ask)
-    total.check_calls += len(costs) * suite.trials
+    for trial, own in trials if any(grader.models for grader in suite.graders.values()) else ():
+        for check in (*suite.checks.values(), *own.values()):
+            if check.models:
+                check.grade(trial, ask=ask)
+        for metric in suite.metrics.values():
+            if metric.models:
+                metric.measure(trial, ask=ask)
+    total.check_calls += len(costs) * times
     if None in costs.values() or total.check_cost_usd is None:
         total.check_cost_usd = None
     else:
-        total.check_cost_usd += sum(filter(None, costs.values())) * suite.trials
+        total.check_cost_usd += sum(filter(None, costs.values())) * times

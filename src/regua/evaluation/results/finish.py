@@ -6,7 +6,7 @@ from typing import Any
 from regua.common import clock
 from regua.common.errors import IncompleteError
 from regua.common.replies import TRUNCATED
-from regua.evaluation.metrics.numbers import RunMetrics
+from regua.evaluation.metrics.numbers import Numbers, run_metrics
 from regua.evaluation.results.corrected import correction, latest_calibration
 from regua.evaluation.results.reliability import reliability
 from regua.evaluation.results.slices import WHOLE, failure_modes, open_scores, rates
@@ -17,6 +17,8 @@ from regua.store.store import Store
 from regua.store.tables.metrics import CONFUSIONS, MEASUREMENTS, METRICS
 from regua.store.tables.runs import RELIABILITY, RESPONSES, RESULTS, SCORES, SLICES, SPEND, TRIALS
 from regua.store.transaction import Transaction
+from regua.suite.blocks import Bar
+from regua.suite.model import Suite
 
 # A sum that left out unknown costs would look like a whole one.
 _USAGE = f"""
@@ -31,19 +33,19 @@ _USAGE = f"""
     FROM responses WHERE error IS NULL"""
 
 
-def finish_run(store: Store, run: Run) -> dict[str, Any]:
+def finish_run(store: Store, suite: Suite, run: Run) -> dict[str, Any]:
     """Returns its row of `results`."""
 
     def work(transaction: Transaction) -> None:
         transaction.depends_on(run.suite, RESULTS)
         if not run.files(store, RESULTS):
-            _write(store, transaction, run)
+            _write(store, transaction, run, suite.calibration)
 
     store.update(work)
     return next(run.files(store, RESULTS).rows())
 
 
-def _write(store: Store, transaction: Transaction, run: Run) -> None:
+def _write(store: Store, transaction: Transaction, run: Run, bar: Bar) -> None:
     if not (scores := run.files(store, SCORES)):
         raise IncompleteError(f"Run {run.run_id} has no scores. Materialize those first.")
     graded, stopped = scores.files[0].keys, run.files(store, RESPONSES).files[0].keys["stopped"]
@@ -62,7 +64,7 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         headline = "SELECT case_id, family_id FROM trials WHERE origin = $1"
         if run.files(store, MEASUREMENTS):
             families = dict(database.execute(headline, [whole["origin"]]).fetchall())
-            _write_metrics(transaction, run, RunMetrics(store, run.suite, run.run_id, families))
+            _write_metrics(transaction, run, run_metrics(store, run.suite, run.run_id, families))
     if whole["traffic_rows"]:
         whole["traffic_share"] = whole["traffic_rows"] / traffic["n_rows_in_all"]
         whole["traffic_filtered"] = traffic["filtered"]
@@ -71,7 +73,8 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
         sole = [*failure_modes(scores)] if row is whole else []
         name = row["value"] if row["dimension"] == "check" else sole[0] if len(sole) == 1 else None
         if name in graded["judges"]:
-            row |= correction(latest_calibration(store, run.suite, graded["judges"][name]), row)
+            calibration = latest_calibration(store, run.suite, graded["judges"][name])
+            row |= correction(calibration, bar, row)
     run.writer(transaction, SLICES).extend(SLICES.own(row) for row in sliced if row is not whole)
     # Whole-run totals are all that the open part of the store learns of a held-out run.
     transaction.write(RELIABILITY, run.suite, by_k, **run.keys)
@@ -89,7 +92,7 @@ def _write(store: Store, transaction: Transaction, run: Run) -> None:
     )
 
 
-def _write_metrics(transaction: Transaction, run: Run, metrics: RunMetrics) -> None:
+def _write_metrics(transaction: Transaction, run: Run, metrics: Numbers) -> None:
     """The names of classes and fields are a case's text, so they stay with its split."""
     main = [number.row() for number in metrics.numbers.values() if not number.is_detail]
     transaction.write(METRICS, run.suite, main, is_detail=False, **run.keys)

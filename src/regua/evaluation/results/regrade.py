@@ -43,7 +43,7 @@ def regraded(store: Store, suite: Suite, run: RunResult, progress: Progress | No
             copy_responses(store, suite, answered, copy)
         if not copy.files(store, SCORES):
             grade_run(store, suite, copy, copy_id, Guard(), progress)
-        return run_by_id(store, finish_run(store, copy)["run_id"])
+        return run_by_id(store, finish_run(store, suite, copy)["run_id"])
 
 
 def _is_same_task(suite: Suite, run: RunResult, setting: str | None) -> bool:

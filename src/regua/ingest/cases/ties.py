@@ -77,6 +77,5 @@ class Ties:
         return [
             (number, sessions[0])
             for number, (label, case) in enumerate(zip(labels, ids, strict=True))
-            if len(sessions := self.sessions_of(case)) == 1
-            and len(met[label]) <= _MOST_SESSIONS
+            if len(sessions := self.sessions_of(case)) == 1 and len(met[label]) <= _MOST_SESSIONS
         ]

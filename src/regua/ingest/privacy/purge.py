@@ -26,9 +26,12 @@ from regua.store.tables.candidates import TRIED
 from regua.store.tables.datasets import AWAITING_REVIEW, WEIGHTS
 from regua.store.tables.feedback import ERASURES, FEEDBACK_TEXT, TURNS
 from regua.store.tables.metrics import MEASUREMENTS
+from regua.store.tables.production import PRODUCTION, PRODUCTION_SCORES
 from regua.store.tables.review import REVIEWS
 from regua.store.tables.runs import RESPONSES, SCORES, SLICES
 from regua.suite.model import Suite
+
+_QUOTING = (SCORES, PRODUCTION_SCORES, MEASUREMENTS, AWAITING_REVIEW, REVIEWS)
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ def _is_theirs(
     if table in (FEEDBACK_TEXT, TURNS):
         keys = pc.binary_join_element_wise(rows["source"], rows["feedback_id"], "\n")
         signs.append(among(keys, found.rows))
-    elif table in (SLICES, WEIGHTS):
+    elif table in (SLICES, WEIGHTS, PRODUCTION):
         is_metadata = pc.starts_with(rows["dimension"], "metadata.")
         signs.append(pc.and_(is_metadata, among(rows["value"], found.metadata_values)))
     elif "case_id" in table.schema.names:
         own = found.in_versions.get(file.keys.get("dataset_version", ""), set())
         # These may quote what production answered to this person, or their row's metadata.
         is_a_judges = file.keys.get("purpose", ANSWERING) != ANSWERING
-        quotes_rows = is_a_judges or table in (SCORES, MEASUREMENTS, AWAITING_REVIEW, REVIEWS)
+        quotes_rows = is_a_judges or table in _QUOTING
         signs.append(among(rows["case_id"], found.cases if quotes_rows else own | found.own_cases))
         if table in (RESPONSES, TRIED):
             signs.append(pc.and_(among(rows["case_id"], found.cases), rows["answer_id"].is_null()))

@@ -21,7 +21,9 @@ from regua.store.tables.datasets import (
     STANDING,
 )
 from regua.store.tables.feedback import FEEDBACK_TEXT, TURNS
+from regua.store.tables.production import MONITOR_ID, PRODUCTION_SCORES
 from regua.store.tables.review import REVIEWS
+from regua.store.tables.runs import ANSWERS
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 
@@ -80,6 +82,7 @@ def expire_feedback(store: Store, suite: Suite) -> int:
         erase(transaction, waiting, is_unreviewed)
         erase(transaction, store.select(REVIEWS, suite.name), is_unreviewed)
         erase(transaction, stored[LABELS], is_taken_back)
+        _expire_the_monitors(store, transaction, suite.name, last_expired.isoformat())
         return sum(
             erase(
                 transaction, stored[table].where(lambda f: f.keys["source"] not in curated), is_old
@@ -89,5 +92,14 @@ def expire_feedback(store: Store, suite: Suite) -> int:
 
     if expired := store.update(work):
         store.scrub(suite.name, FEEDBACK_TEXT, TURNS, SPLITS, AWAITING_REVIEW, REVIEWS, LABELS)
+        store.scrub(suite.name, PRODUCTION_SCORES, ANSWERS)
         delete_unused(store, suite.name)
     return expired
+
+
+def _expire_the_monitors(store: Store, transaction: Transaction, suite: str, last: str) -> None:
+    """Its reasons, and its judges' replies, quote the rows."""
+    replies = store.select(ANSWERS, suite).where(lambda f: f.keys["run_id"].startswith(MONITOR_ID))
+    for files, text in ((store.select(PRODUCTION_SCORES, suite), "reason"), (replies, "output")):
+        old = files.where(lambda file: file.keys["day"] <= last)
+        erase(transaction, old, lambda _, rows, text=text: rows[text].is_valid())  # type: ignore[misc]

@@ -57,13 +57,7 @@ def publish_weights(
         [(total, content)] = database.execute(
             "SELECT (SELECT count(*) FROM recent), sum(hash(weights)) FROM weights"
         ).fetchall()
-        filtered = [
-            source.label
-            for source in suite.sources
-            if source.origin == "production"
-            and not (source.curated or source.drafts)
-            and (source.where or source.sample < 1)
-        ]
+        filtered = suite.filtered_sources
         stamp, known = (
             digest(total, str(content), filtered),
             weights_of(store, suite.name, version, day),

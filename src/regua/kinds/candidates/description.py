@@ -19,6 +19,15 @@ class Description:
     prompt: str | None
     settings: dict[str, Any]
 
+    @property
+    def system(self) -> str | None:
+        """What does the answering: the model, the function, the URL or the file's contents. Two
+        prompts for one model make the same mistakes, so they are one system."""
+        if self.model:
+            return self.model.rpartition("/")[2]
+        named = self.settings.get("contents") or self.settings.get(self.kind)
+        return str(named) if named else None
+
 
 def name_in(folder: Path, file: Path) -> str:
     """The same on every machine that has the project."""

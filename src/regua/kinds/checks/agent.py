@@ -30,6 +30,10 @@ class Outcome(FieldsCheck):
     def reads(self) -> frozenset[str]:
         return self._template.reads
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(["outcome"])
+
     def examine(self, trial: Trial) -> Finding:
         wanted = as_structure(self._template.render(trial.strict_values()))
         if trial.outcome is None:
@@ -59,6 +63,10 @@ class ToolCalled(FieldsCheck):
     @property
     def reads(self) -> frozenset[str]:
         return self._arguments.reads | self._names.reads
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(["transcript"])
 
     def examine(self, trial: Trial) -> Finding:
         values = trial.strict_values()
@@ -93,6 +101,10 @@ class Steps(Check):
     @property
     def reads(self) -> frozenset[str]:
         return frozenset()
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(["transcript"])
 
     def examine(self, trial: Trial) -> Finding:
         calls = len(tool_calls(trial))

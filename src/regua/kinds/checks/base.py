@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -52,6 +52,14 @@ class Trial:
     refusal: str | None = None
     attachments: Sequence[str] = ()
     """References to the case's. A judge is sent their data."""
+    is_unlabelled: bool = False
+    """Of a production row, which can have no label."""
+
+    def given(self) -> dict[str, Any]:
+        """For users' code. If that reads a label where there can be none, it gets an error: with
+        None, it would fail every answer and say nothing."""
+        names = [field.name for field in fields(self) if field.name != "is_unlabelled"]
+        return {n: getattr(self, n) for n in names if n != "expected" or not self.is_unlabelled}
 
     def as_read(self) -> Self:
         """For a trial whose output is still a reply as it came, perhaps with reasoning in it."""
@@ -78,6 +86,12 @@ class Verdict:
     status: Status
     score: float | None = None
     reason: str | None = None
+    why_it_passed: str | None = field(default=None, compare=False)
+    """Runs do not store this. A calibration shows it where people failed the answer."""
+
+    @property
+    def explanation(self) -> str | None:
+        return self.why_it_passed or self.reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +208,11 @@ class Check(Settings, ABC):
         """The parts of a trial that it uses. Reading this compiles the check."""
 
     @property
+    def needs(self) -> frozenset[str]:
+        """All the parts of a trial that it may use, in its `when` too."""
+        return self.reads.union(self._when.reads if self._when else ())
+
+    @property
     def models(self) -> list[Endpoint]:
         """The models that it calls."""
         return []
@@ -211,6 +230,10 @@ class Check(Settings, ABC):
         """What to say before the reason for a verdict, even a pass, that is open to doubt."""
         return None
 
+    def stated_answer(self, trial: Trial) -> str | None:
+        """What it takes the output's answer to be, so that two candidates' can be compared."""
+        return trial.output and trial.output.strip()
+
     def code(self) -> Any:
         """Hashes of the files that decide its verdicts."""
         return None
@@ -226,8 +249,16 @@ class Check(Settings, ABC):
 
         Settings at their default are left out, so a new one changes no stored fingerprint.
         """
-        settings = self.model_dump(mode="json", exclude=_NOT_OF_VERDICTS, exclude_defaults=True)
-        return digest(settings, self.code(), [model.identity() for model in self.models])
+        return digest(
+            self._own_settings(), self.code(), [model.identity() for model in self.models]
+        )
+
+    def verdict_settings(self) -> dict[str, Any]:
+        """By key, so that an edit can be named."""
+        return self._own_settings() | {"model": [model.identity() for model in self.models]}
+
+    def _own_settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=_NOT_OF_VERDICTS, exclude_defaults=True)
 
     def applies(self, trial: Trial) -> bool:
         return self._when is None or bool(self._when.evaluate(trial.values()))
@@ -273,7 +304,7 @@ class Check(Settings, ABC):
     def _verdict(self, finding: Finding) -> Verdict:
         score = float(finding.holds) if finding.score is None or not self.partial else finding.score
         if finding.holds != self.negated:
-            return Verdict(Status.PASS, 1.0 if self.negated else score)
+            return Verdict(Status.PASS, 1.0 if self.negated else score, None, finding.reason)
         return Verdict(Status.FAIL, 0.0 if self.negated else score, finding.reason)
 
     @cached_property

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import fields
 from functools import cached_property
 from typing import Any, Literal
 
@@ -66,8 +65,7 @@ class Python(Check):
     def examine(self, trial: Trial) -> Finding:
         if trial.expected is None and "expected" in self.reads and not self.when:
             raise MissingDataError("this case has no expected")
-        given = {field.name: getattr(trial, field.name) for field in fields(trial)}
-        score, reason = self._score(given)
+        score, reason = self._score(trial.given())
         if isinstance(score, str):
             raise CheckError(f"it returned {score}, not True, False or a number from 0 to 1")
         reason = f"it returned {score}" if reason is None else reason

@@ -31,6 +31,10 @@ class Composite(Check):
         return frozenset[str]().union(*(check.reads for check in self.checks if not check.when))
 
     @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(*(check.needs for check in self.checks))
+
+    @property
     def models(self) -> list[Endpoint]:
         return [model for check in self.checks for model in check.models]
 
@@ -72,7 +76,8 @@ class Composite(Check):
             for _, verdict in parts if status == Status.SKIPPED or not holds else ():
                 if verdict.status == status:
                     raise error(verdict.reason)
-        return Finding(True, "; ".join(failed) or "all of its parts pass", least)
+        passed = "; ".join(v.why_it_passed for _, v in parts if v.why_it_passed)
+        return Finding(True, "; ".join(failed) or f"all of its parts pass: {passed}", least)
 
     @model_validator(mode="after")
     def _has_plain_parts(self) -> Self:

@@ -61,6 +61,10 @@ class Judge(CallingCheck):
         return self._template.reads
 
     @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(self.sees)
+
+    @property
     def is_judged(self) -> bool:
         return True
 

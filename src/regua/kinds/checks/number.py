@@ -46,6 +46,12 @@ class Number(TextCheck):
             return Finding(True, f"it is {spelling}")
         return Finding(False, f"expected {wanted[0][0]}, got {spelling}")
 
+    def stated_answer(self, trial: Trial) -> str | None:
+        found = numerals(super().stated_answer(trial) or "", self.decimal, cites=True)
+        if not found or (number := found[-1][1]) is None:
+            return None
+        return str(number if number.denominator == 1 else float(number)).replace(".", self.decimal)
+
     @cached_property
     def _template(self) -> Template:
         return Template(self.value, TRIAL_NAMES)

@@ -129,6 +129,12 @@ class TextCheck(CaseCheck):
         # After its real match, a pattern such as (.*) matches nothing at the end.
         return next(filter(None, reversed(found)), "")
 
+    def stated_answer(self, trial: Trial) -> str | None:
+        try:
+            return self.text(trial).strip()
+        except (UnusableAnswerError, CheckError):
+            return None
+
     def caveat(self, trial: Trial) -> str | None:
         if self.extract is None or self.last is not None or trial.output is None:
             return None

@@ -68,6 +68,11 @@ class Metric(Settings, ABC):
         return Form(self.better)
 
     @property
+    def needs(self) -> frozenset[str]:
+        """All the parts of a trial that it may use, in its `when` too."""
+        return frozenset(self._when.reads if self._when else ())
+
+    @property
     def models(self) -> list[Endpoint]:
         return []
 
@@ -87,9 +92,17 @@ class Metric(Settings, ABC):
 
     def verdict_fingerprint(self) -> str:
         """Of only what decides one trial's readings."""
+        return digest(
+            self._own_settings(), self.code(), [model.identity() for model in self.models]
+        )
+
+    def verdict_settings(self) -> dict[str, Any]:
+        """By key, so that an edit can be named."""
+        return self._own_settings() | {"model": [model.identity() for model in self.models]}
+
+    def _own_settings(self) -> dict[str, Any]:
         apart = {"judge", "labels", "better", "aggregate"}
-        settings = self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
-        return digest(settings, self.code(), [model.identity() for model in self.models])
+        return self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
 
     def measure(
         self, trial: Trial, lack: str | None = None, ask: Ask = never_asked

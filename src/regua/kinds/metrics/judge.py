@@ -54,6 +54,10 @@ class ScaledJudge(Metric):
     def models(self) -> list[Endpoint]:
         return [self.judge]
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(self._template.reads, self.sees)
+
     def code(self) -> Any:
         return _INSTRUCTIONS
 

@@ -34,6 +34,10 @@ class Labelled(Metric):
     ignore_case: bool = False
     """Compares by Unicode case folding."""
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(self._label.reads)
+
     def _answer(self, trial: Trial) -> str | None:
         try:
             return self._reader.text(trial)

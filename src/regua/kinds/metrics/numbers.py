@@ -1,7 +1,6 @@
 """Metrics that the suite writes itself: an expression, or a Python function."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -42,6 +41,10 @@ class ExprMetric(Aggregated):
     value: Text
     """The expression. True counts as 1 and false as 0."""
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(self._expression.reads)
+
     def read(self, trial: Trial, ask: Ask) -> list[Reading]:
         return [Reading(as_number(self._expression.evaluate(trial.strict_values())))]
 
@@ -63,6 +66,10 @@ class PythonMetric(Aggregated):
     """A function that takes the trial, as `file.py:function`. It returns a number, alone or with a
     reason."""
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(filter(self.function.reads, TRIAL_NAMES))
+
     def code(self) -> Any:
         return self.function.hashes()
 
@@ -71,7 +78,7 @@ class PythonMetric(Aggregated):
         self._host.call(calls.find, self.function.name)
 
     def read(self, trial: Trial, ask: Ask) -> list[Reading]:
-        value, reason = self._called({f.name: getattr(trial, f.name) for f in fields(trial)})
+        value, reason = self._called(trial.given())
         return [Reading(as_number(value), reason=reason)]
 
     def _called(self, trial: dict[str, Any]) -> Any:

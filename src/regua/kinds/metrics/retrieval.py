@@ -34,6 +34,10 @@ class Retrieval(Metric):
     def form(self) -> Form:
         return Form(self.better, (0, 1), parts=_PARTS)
 
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs.union(self._relevant.reads)
+
     def numbers_problem(self, part: str) -> str | None:
         return None if part in _PARTS else "its numbers are recall, mrr and ndcg"
 

@@ -137,6 +137,15 @@ CALIBRATIONS = Table(
         Column("n_examples", "BIGINT", "Answers left out as its own few-shot examples."),
         Column("n_tied", "BIGINT", "Answers left out because their labels tie."),
         Column("n_not_applicable", "BIGINT", "Answers left out by its `when`."),
+        Column("n_picked", "BIGINT", "Answers left out because the queue chose them for failing."),
+        Column(
+            "n_tuning",
+            "BIGINT",
+            "Answers open for tuning, and not in these figures. NULL if none is held back.",
+        ),
+        # Each open answer's label and verdict, by its hash; and a hash of each of the settings.
+        Column("verdicts", "JSON"),
+        Column("settings", "JSON"),
     ),
     keys={"verdict_fingerprint": str},
 )

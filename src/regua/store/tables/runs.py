@@ -174,6 +174,7 @@ _RATE = (
     Column("corrected_rate", "DOUBLE", "pass_rate without the known errors of its one judge."),
     Column("corrected_low", "DOUBLE", "The low end of its 95% interval."),
     Column("corrected_high", "DOUBLE", "The high end."),
+    Column("not_corrected", "VARCHAR", "Why a calibrated judge gives no corrected_rate."),
     Column("traffic_rate", "DOUBLE", "pass_rate with each case weighed by its traffic."),
     Column("traffic_rate_max", "DOUBLE", "The same if every unresolved trial had passed."),
     Column("traffic_low", "DOUBLE", "The low end of the 95% interval of traffic_rate."),

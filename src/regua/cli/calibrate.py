@@ -1,20 +1,21 @@
-"""regua calibrate and regua prefer."""
+"""regua calibrate."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regua.cli.compare import RUN_HELP
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
 from regua.cli.output import VERDICT_STYLES, TerminalProgress, print_json, print_table, say
 from regua.common.errors import Exit
 from regua.common.values import as_text
-from regua.common.wording import count, p_text, percent, points, points_span, shorten, span
+from regua.common.wording import count, p_text, percent, shorten, span
 
 if TYPE_CHECKING:
-    from regua.review.calibrate import Calibration
+    from regua.review.calibration import Calibration, Change
 
 _SHOWN = 10
+_FIGURES = {"good_passed": "Good answers passed", "bad_caught": "Bad answers caught"}
+_FIGURES |= {"same_score": "The same score as people", "kappa": "Kappa"}
 
 
 def calibrate(
@@ -55,7 +56,11 @@ def _print_verdicts(row: dict[str, Any]) -> None:
     print_table(
         ["", "Right", "Wrong", "No verdict", "Rate", "95% interval"],
         (
-            [title, *(f"{n:,}" for n in (right, wrong, total - right - wrong)), *_rate(row, name)]
+            [
+                title,
+                *(f"{n:,}" for n in (right, wrong, total - right - wrong)),
+                *rate_cells(row, name),
+            ]
             for title, name, right, wrong, total in (
                 ("Good answers passed", "good_passed", row["tp"], row["fn"], row["n_good"]),
                 ("Bad answers caught", "bad_caught", row["tn"], row["fp"], row["n_bad"]),
@@ -68,10 +73,8 @@ def _print_calibration(found: "Calibration") -> None:
     from regua.stats.rates import ALPHA
 
     row = found.row
-    say(
-        f"{row['suite']} · {row['check_name']} against {found.n_labels:,} labels\n",
-        "bold",
-    )
+    labels = count(found.n_labels, "held-back label" if row["n_tuning"] else "label")
+    say(f"{row['suite']} · {row['check_name']} against {labels}\n", "bold")
     _print_scores(row) if row.get("n_scored") else _print_verdicts(row)
     say(f"\nKappa with the labels: {_kappa(row['kappa'])}")
     for pair in found.labellers:
@@ -88,26 +91,57 @@ def _print_calibration(found: "Calibration") -> None:
         )
     reasons = {"n_examples": "among its own examples", "n_tied": "with tied labels"}
     reasons["n_not_applicable"] = "that it does not apply to"
+    reasons["n_picked"] = "that the review queue chose for failing"
     if left := [f"{row[name]:,} {reason}" for name, reason in reasons.items() if row[name]]:
         say(f"Answers left out: {', '.join(left)}.")
-    if found.disagreements:
-        say()
-        print_table(
-            ["Label", "Check", "Input", "Output", "Its reason"],
-            (
-                [
-                    one["label"],
-                    one["status"],
-                    *(shorten(as_text(one[n] or ""), 25) for n in ("input", "output", "reason")),
-                ]
-                for one in found.disagreements[:_SHOWN]
-            ),
-            left=range(5),
+    if found.change:
+        _print_change(row, found.change)
+    _print_disagreements(found)
+
+
+def _print_change(row: dict[str, Any], change: "Change") -> None:
+    before = change.previous
+    lines = [f"Edited: {', '.join(change.edited)}."] * bool(change.edited)
+    labels = [f"{change.new_labels:,} new"] * bool(change.new_labels)
+    labels += [f"{change.relabelled:,} changed"] * bool(change.relabelled)
+    lines += [f"Labels that are not held back: {', '.join(labels)}."] * bool(labels)
+    if bool(row["n_tuning"]) != bool(before["n_tuning"]):
+        lines.append(
+            f"The previous figures were of {'all' if row['n_tuning'] else 'half'} the labels."
         )
-        say(f"--json has all {len(found.disagreements):,} in full.", "dim")
+    for name, title in _FIGURES.items():
+        shown = _kappa if name == "kappa" else percent
+        if None not in (before[name], row[name]) and shown(before[name]) != shown(row[name]):
+            lines.append(f"{title}: {shown(before[name])} → {shown(row[name])}")
+    if change.fixed or change.broken:
+        lines.append(
+            f"Verdicts that you may read: {change.fixed:,} fixed, {change.broken:,} broken."
+        )
+    say(f"\nSince the calibration of {before['calibrated_at']:%Y-%m-%d %H:%M} UTC", "bold")
+    for line in lines or ["Nothing has changed."]:
+        say(f"  {line}")
 
 
-def _rate(row: dict[str, Any], name: str) -> list[str]:
+def _print_disagreements(found: "Calibration") -> None:
+    if tuning := found.row["n_tuning"]:
+        say(
+            "\nHalf of the labels are held back, so that tuning cannot flatter the judge. The "
+            f"figures above are of that half alone. On the other {tuning:,}, which you may "
+            f"tune on, it disagrees with people {count(len(found.disagreements), 'time')}."
+        )
+    for one in found.disagreements[:_SHOWN]:
+        news = " It was right last time." * one["was_right"]
+        say(
+            f"\n{one['place']}: people said {one['label']}, and it said {one['status']}.{news}",
+            "bold",
+        )
+        for name, width in (("input", 88), ("output", 88), ("reason", 400)):
+            say(f"  {name.capitalize() + ':':<8}{shorten(as_text(one[name] or ''), width)}")
+    if found.disagreements:
+        say(f"\n--json has all {len(found.disagreements):,} in full.", "dim")
+
+
+def rate_cells(row: dict[str, Any], name: str) -> list[str]:
     return (
         ["–", "–"]
         if row[name] is None
@@ -117,59 +151,3 @@ def _rate(row: dict[str, Any], name: str) -> list[str]:
 
 def _kappa(kappa: float | None) -> str:
     return "undefined" if kappa is None else f"{kappa:.2f}"
-
-
-def prefer(
-    context: typer.Context,
-    suite: SuiteArgument,
-    a: Annotated[str, typer.Argument(metavar="A", help=RUN_HELP)],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same.")],
-    judge: Annotated[
-        str | None, typer.Option(help="A judge check, a model candidate or a LiteLLM model.")
-    ] = None,
-    criterion: Annotated[str | None, typer.Option(help="What makes an answer better.")] = None,
-    as_json: JsonFlag = False,
-    project: ProjectOption = None,
-) -> None:
-    """Have a judge choose between two runs' dev answers. A win must survive swapping them."""
-    from regua.app.judges import prefer
-
-    store, loaded = open_suite(context, project, suite)
-    found = prefer(store, loaded, a, b, judge, criterion, TerminalProgress())
-    print_json(found) if as_json else _print_preference(found, a, b)
-    raise typer.Exit(Exit.INCOMPLETE if found["errors"] else Exit.DONE)
-
-
-def _print_preference(found: dict[str, Any], a: str, b: str) -> None:
-    from regua.stats.rates import ALPHA
-
-    say(
-        f"{found['suite']} · {found['n']:,} {found['origin']} dev cases, judged in both orders\n",
-        "bold",
-    )
-    print_table(
-        [f"{a} wins", "Ties", f"{b} wins", "Errors"],
-        [[f"{found[name]:,}" for name in ("a_wins", "ties", "b_wins", "errors")]],
-        left=(),
-    )
-    say()
-    for name, what in (
-        ("consistency", "Same verdict in both orders"),
-        ("longer_won", "The longer answer won"),
-    ):
-        say("{}: {} ({})".format(what, *_rate(found, name)))
-    if found["left_out"]:
-        say(f"Left out {count(found['left_out'], 'case')} that the two runs do not share.")
-    for error in list(dict.fromkeys(case["error"] for case in found["cases"] if case["error"]))[:3]:
-        say(f"Error: {shorten(error, 170)}", "red")
-    is_shown = found["p_value"] < ALPHA and found["ci_low"] * found["ci_high"] > 0
-    claim = (
-        f"The judge prefers {b if found['diff'] > 0 else a}"
-        if is_shown
-        else "Neither is shown to be preferred"
-    )
-    figures = f"{points(found['diff'])} points ({points_span(found['ci_low'], found['ci_high'])}"
-    say(
-        f"\n{claim}: {b}'s wins less its losses are {figures}, p {p_text(found['p_value'])}).",
-        "bold",
-    )

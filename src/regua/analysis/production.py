@@ -1,0 +1,127 @@
+"""Production over time: what has jumped on a day, and what is growing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+from regua.common.wording import count, percent, shorten
+from regua.evaluation.production.sample import WHOLE, Row, Slice
+from regua.ingest.versions.weights import OTHER
+from regua.stats.rates import ALPHA
+from regua.stats.shifts import Count, growth_p, jump_p
+from regua.store.schema import ERASED
+from regua.store.store import Store
+from regua.store.tables.production import PRODUCTION
+
+FALSE_ALARMS = 0.01
+"""The most often that a grading of a steady day shows any shift."""
+COMPARED_WITH = timedelta(days=14)
+SHOWN_FOR = timedelta(days=28)
+THUMBS: Slice = ("rating", "down")
+
+
+@dataclass(frozen=True)
+class Series:
+    """One failure rate, or the thumbs-down rate, up to a day."""
+
+    key: Slice
+    rows: list[Row]
+    """Oldest first. Each has a count."""
+    day: date
+
+    @property
+    def name(self) -> str:
+        dimension, value = self.key
+        if self.key in (WHOLE, THUMBS):
+            return "all answers" if self.key == WHOLE else "thumbs-down"
+        if dimension.startswith("metadata."):
+            return f"{dimension.removeprefix('metadata.')} = {shorten(value, 60)}"
+        return f"{dimension.replace('_', ' ')} {shorten(value, 60)}"
+
+    @property
+    def latest(self) -> Row | None:
+        return self.rows[-1] if self.rows[-1]["day"] == self.day else None
+
+    @property
+    def earlier(self) -> list[Row]:
+        return [row for row in self.rows if self.day - COMPARED_WITH <= row["day"] < self.day]
+
+    def rate(self, rows: list[Row]) -> float:
+        """Of the rows that were resolved."""
+        bad, n = (sum(part) for part in zip(*(_counts(self.key, r) for r in rows), strict=True))
+        return float(bad / n)
+
+    @cached_property
+    def jump_p(self) -> float:
+        if not (self.latest and self.earlier):
+            return 1.0
+        return jump_p([*map(self._count, self.earlier)], self._count(self.latest))
+
+    @cached_property
+    def growth_p(self) -> float:
+        return growth_p([*map(self._count, self.rows)], [r["day"].toordinal() for r in self.rows])
+
+    def __str__(self) -> str:
+        bad, n = _counts(self.key, self.rows[-1])
+        of = f"{count(n, 'rating')} are" if self.key == THUMBS else f"{count(n, 'graded row')} fail"
+        now = f"{percent(bad / n)} of {of}"
+        before = (
+            f"{percent(self.rate(self.earlier))} on the {count(len(self.earlier), 'day')} before"
+        )
+        what = f"{now} thumbs-down" if self.key == THUMBS else f"{self.name}: {now}"
+        return f"{what}, against {before}"
+
+    def _count(self, row: Row) -> Count:
+        worth = 1 if self.key == THUMBS else max(row["size"], 1) / row["n"]
+        return Count(*(number * worth for number in _counts(self.key, row)))
+
+
+@dataclass(frozen=True)
+class History:
+    day: date
+    totals: list[Row]
+    """Each day's whole, oldest first, whatever graded it."""
+    series: list[Series]
+    """Failure rates are only of the days that the last one's checks graded."""
+
+    @property
+    def shifts(self) -> list[Series]:
+        """Those that are clearly worse on the day than before it, the clearest first."""
+        tested = [one for one in self.series if one.latest and one.earlier]
+        found = [one for one in tested if one.jump_p * len(tested) < FALSE_ALARMS]
+        return sorted(found, key=lambda one: one.jump_p)
+
+    def is_growing(self, one: Series) -> bool:
+        return one.growth_p * len(self.series) < ALPHA
+
+
+def last_day(store: Store, suite: str, until: date = date.max) -> date | None:
+    days = (date.fromisoformat(file.keys["day"]) for file in store.select(PRODUCTION, suite).files)
+    return max((day for day in days if day <= until), default=None)
+
+
+def read_history(store: Store, suite: str, day: date) -> History | None:
+    """None if the day has not been graded."""
+    first, last = (day - SHOWN_FOR).isoformat(), day.isoformat()
+    files = store.select(PRODUCTION, suite).where(lambda file: first < file.keys["day"] <= last)
+    rows = sorted(files.rows(), key=lambda row: row["day"])
+    totals = [row for row in rows if row["dimension"] == WHOLE[0]]
+    if not totals or totals[-1]["day"] != day:
+        return None
+    found = defaultdict(list)
+    for row in (row for row in rows if row["filtered"] == totals[-1]["filtered"]):
+        key = row["dimension"], row["value"]
+        is_alike = row["checks_fingerprint"] == totals[-1]["checks_fingerprint"]
+        # Which values are among the others changes from day to day.
+        is_a_mix = key[0].startswith("metadata.") and key[1] in (OTHER, ERASED)
+        for own in [key] * (is_alike and not is_a_mix) + [THUMBS] * (key == WHOLE):
+            if _counts(own, row)[1]:
+                found[own].append(row)
+    return History(day, totals, [Series(key, own, day) for key, own in found.items()])
+
+
+def _counts(key: Slice, row: Row) -> tuple[int, int]:
+    if key == THUMBS:
+        return row["rated_down"], row["rated"]
+    return row["failed"], row["passed"] + row["failed"]

@@ -1,0 +1,1 @@
+"""Grades a sample of one day of production, row by row."""
