@@ -32,7 +32,7 @@ def _project(folder: Path, n_cases: int) -> Path:
 
 
 def classes(folder: Path, scale: float) -> None:
-    """A gated run and a comparison of two classifiers: 100,000 cases of 1,000 classes, and a tenth."""
+    """Two classifiers, gated and compared: 100,000 cases of 1,000 classes, and a tenth."""
 
     def used(project: Path, n_cases: int) -> list[float]:
         ran = measure(_project(project, n_cases), *REGUA, "run", "--json")

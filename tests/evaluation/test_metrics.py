@@ -250,3 +250,37 @@ def test_a_mistake_is_named(lab, settings, said):
     )
     lab.configure(**settings)
     assert said in lab.regua("try", "demo", expect=2).text
+
+
+def test_a_candidate_cannot_choose_the_trials_that_a_rule_counts(lab):
+    metric = LENGTH | {"when": "output != 'no'"}
+    lab.configure(
+        numbered(40), checks=ANY, metrics={"m": metric}, gate={"metrics": {"m": {"min": 1}}}
+    )
+    assert "its when reads the answer" in lab.regua("run", expect=2).text
+
+    lab.configure(
+        metrics={"m": LENGTH | {"when": "context"}}, gate={"metrics": {"m": {"margin": 9}}}
+    )
+    answers = [{"output": "yes", "context": "found"}] * 40
+    lab.configure(dedupe="input")
+    record(lab, a=answers, b=answers[:30] + ["no"] * 10)
+    verdict, reason = rules(lab, "b", 3)["metric m"]
+    assert verdict == "inconclusive"
+    assert "leaves 10 cases out of one run" in reason
+
+
+@pytest.mark.parametrize(
+    ("metric", "label", "answer", "wanted"),
+    [
+        ("fields", {"zip": "02134"}, '{"zip": 2134}', 0),
+        ("fields", {"total": "0.50"}, '{"total": 0.5}', 1),
+        ("fields", {"shop": {"city": None}}, '{"shop": "Acme"}', 0),
+        ("classification", "['bug']", "bug", 1),
+        ("retrieval", "a, b", {"output": "x", "context": ["a", "b"]}, None),
+    ],
+)
+def test_a_label_as_people_type_it_is_not_misread(lab, metric, label, answer, wanted):
+    lab.configure(labelled([label]), checks=ANY, metrics={"m": {"type": metric}}, dedupe="input")
+    record(lab, a=[answer])
+    assert set(found(lab).values()) == {wanted}

@@ -115,3 +115,37 @@ def test_the_clearly_different_slices_come_first_wherever_people_look(sliced):
     page = render_report(sliced.store, sliced.suite, None)
     assert page.index("lang = en") < page.index("app = a")
     assert "20.7% of traffic" in page
+
+
+def test_the_gate_weighs_by_traffic_that_came_after_the_run(lab):
+    rows = [row for n in range(200) for row in asked(n, 1)]
+    candidates = {"old": passing("true"), "new": passing("n != 7")}
+    lab.configure(rows, checks=EQUALS, candidates=candidates, baseline="old", gate={"margin": 0.05})
+    lab.evaluate_each(candidates)
+    lab.regua("gate", "demo", "new")
+    lab.configure(rows + asked(7, 301)).build()
+    assert "By traffic it loses 60.2" in lab.regua("gate", "demo", "new", expect=3).text
+
+
+def test_rows_that_traffic_leaves_out_are_told(lab):
+    lab.write("untimed.jsonl", asked(1, 3, time=None))
+    rows = [row | {"id": None} for row in asked(0, 5)]
+    lab.configure(rows, sources=[SOURCE, {"file": "untimed.jsonl"}], start=day(60)).build()
+    said = " ".join(lab.notes.said)
+    assert "Traffic leaves out 3 rows of untimed.jsonl with no time" in said
+    assert "Traffic leaves out 4 rows of rows.jsonl: with no id" in said
+
+
+def test_a_missing_value_and_one_that_is_no_cases_own_have_slices(lab):
+    rows = [*asked(0, 1, 2, lang="en"), *asked(0, 9, lang="zh"), *asked(0, 2), *asked(1, 1)]
+    candidates = {"old": passing("true"), "new": passing("n")}
+    lab.configure(rows, sources=[SOURCE | {"metadata": ["lang"]}], checks=EQUALS)
+    lab.configure(candidates=candidates).evaluate_each(candidates)
+    query = "SELECT value, n_cases, traffic_rows FROM slices WHERE dimension = 'metadata.lang'"
+    assert sorted(lab.sql(f"{query} AND candidate = 'new'")) == [
+        ("(missing)", 1, 3), ("en", 1, 1), ("zh", 0, 9)
+    ]  # fmt: skip
+    compared = lab.regua("compare", "demo", "old", "new", "--json").json
+    first = next(row for row in compared["slices"] if row["dimension"] == "metadata.lang")
+    assert (first["value"], first["n"], first["traffic_diff"]) == ("zh", 0, -1)
+    assert "lang = zh" in lab.regua("compare", "demo", "old", "new").text

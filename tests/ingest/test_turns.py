@@ -109,3 +109,34 @@ def test_a_check_can_read_every_reply_but_not_the_history_or_the_prompts_example
         "SELECT reason FROM scores WHERE check_name = 'never' AND status = 'fail'"
     )
     assert reason.startswith("reply 1 of 2")
+
+
+@pytest.mark.parametrize(
+    ("logged", "wanted"),
+    [
+        ("q2 a2 q3", "q1 a1 q2 a2 q3"),  # A window of the last turns.
+        ("q1 a1 q3", "q1 a1 q3"),  # The user edited q2.
+        ("q1 a1 q2 a2 q3", "q1 a1 q2 a2 q3"),
+        ("q3", "q1 a1 q2 a2 q3"),
+    ],
+)
+def test_a_rows_history_takes_the_place_of_what_it_overlaps(lab, logged, wanted):
+    def chat(words):
+        return [{"role": "user" if "q" in w else "assistant", "content": w} for w in words.split()]
+
+    said = ["q1", "q1 a1 q2", logged]
+    rows = [turn(1, n, chat(words), output=f"a{n + 1}") for n, words in enumerate(said)]
+    cases = lab.configure(rows, sources=[{"file": "rows.jsonl", "unit": "turn"}]).cases()
+    found = [json.loads(text) for text in cases if text != "q1"]
+    assert sorted(found, key=lambda own: own[-1]["content"]) == [chat("q1 a1 q2"), chat(wanted)]
+
+
+def test_silence_in_the_middle_of_a_conversation_fails_every_reply(lab, server):
+    server.reply = lambda request: "" if request.prompt == "again" else "fine"
+    check = {"type": "contains", "value": "rude", "not": True, "replies": "every"}
+    lab.configure([{"input": "hello", "context": {"more": ["again", "and again"]}}])
+    lab.configure(user={"turns": "context.more"}, checks={"c": check})
+    lab.configure(candidates={"a": server.model()}).evaluate()
+    assert lab.sql("SELECT status, reason FROM scores") == [
+        ("fail", "reply 2 of 3: it gave no text")
+    ]

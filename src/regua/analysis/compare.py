@@ -49,16 +49,25 @@ class Comparison:
 
     def stands_out(self, key: Slice) -> bool:
         """Whether a metadata slice's difference is more than chance, among so many slices."""
-        part, n = self.slices[key], sum(is_metadata(dimension) for dimension, _ in self.slices)
-        return is_metadata(key[0]) and part.p_value * n < ALPHA and part.ci_low * part.ci_high > 0
+        if not (is_metadata(key[0]) and (part := self.slices.get(key))):
+            return False
+        n = sum(is_metadata(dimension) for dimension, _ in self.slices)
+        return part.p_value * n < ALPHA and part.ci_low * part.ci_high > 0
 
     @property
     def metadata_slices(self) -> list[Slice]:
-        """Those that clearly differ first, and then by how near they come to that."""
-        keys = [key for key in self.slices if is_metadata(key[0])]
-        clear = {key for key in keys if self.stands_out(key)}
+        """Those that clearly differ first, then those whose traffic moves most, and then by how
+        near they come to differing. One that is no case's own value is there by traffic alone."""
+
+        def order(key: Slice) -> tuple[Any, ...]:
+            part, weighed = self.slices.get(key), self.slices_by_traffic.get(key)
+            is_clear = self.stands_out(key)
+            moved = abs(weighed.diff) * weighed.rows if weighed and self.run.has_repeats else 0
+            by_case = (part.p_value, -part.n) if part else (1, 0)
+            return not is_clear, 0 if is_clear else -moved, *by_case, key
+
         return sorted(
-            keys, key=lambda k: (k not in clear, self.slices[k].p_value, -self.slices[k].n, k)
+            (k for k in self.slices | self.slices_by_traffic if is_metadata(k[0])), key=order
         )
 
     @property

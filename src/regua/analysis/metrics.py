@@ -29,6 +29,8 @@ class MetricDifference:
     diff: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    left_out: int = 0
+    """Cases that it measured in only one of the runs."""
 
     @property
     def gains(self) -> tuple[float, float] | None:
@@ -44,7 +46,7 @@ class MetricDifference:
     @property
     def verdict(self) -> str:
         least, most = self.gains or (0, 0)
-        if self.unresolved or least <= 0 <= most:
+        if self.unresolved or self.left_out or least <= 0 <= most:
             return "unclear"
         return "better" if least > 0 else "worse"
 
@@ -76,11 +78,13 @@ def _minus(base: Number | None, number: Number) -> MetricDifference:
     unresolved = number.unresolved + (base.unresolved if base else 0)
     about = number.name, number.form.better, unresolved, number.is_detail
     before, after = base and base.sample, number.sample
+    left_out = 0
     if before and after and after.is_paired:
+        left_out = len(np.setxor1d(before.case, after.case))
         shared = np.intersect1d(before.case, after.case)
         before, after = before.among(shared), after.among(shared)
     if not (before and after and len(after.case)):
         return MetricDifference(*about)
     return MetricDifference(
-        *about, len(after.case), before.value(), after.value(), *after.minus(before)
+        *about, len(after.case), before.value(), after.value(), *after.minus(before), left_out
     )

@@ -28,9 +28,10 @@ class NamedComparison:
     def row(self) -> dict[str, Any]:
         one = self.comparison
         keys = [*(key for key in one.slices if not is_metadata(key[0])), *one.metadata_slices]
+        no_cases = dict.fromkeys(one.whole.summary()) | {"n": 0}
         slices = [
             {"dimension": key[0], "value": key[1], "stands_out": one.stands_out(key)}
-            | one.slices[key].summary()
+            | (one.slices[key].summary() if key in one.slices else no_cases)
             | (part.summary() if (part := one.slices_by_traffic.get(key)) else NO_TRAFFIC)
             for key in keys
         ]

@@ -111,7 +111,7 @@ def _differences(suite: "Suite", one: "Comparison") -> Iterator[list[str]]:
     def by_traffic(part: "TrafficDifference | None") -> Iterator[list[str]]:
         if part and one.run.has_repeats:
             ends = points_span(part.ci_low, part.ci_high)
-            yield ["  by traffic", f"{part.rows:,}", "", "", points(part.diff), ends, ""]
+            yield ["  by traffic", count(part.rows, "row"), "", "", points(part.diff), ends, ""]
 
     yield ["all cases", *_cells(one.whole)]
     yield from by_traffic(one.traffic)
@@ -120,7 +120,8 @@ def _differences(suite: "Suite", one: "Comparison") -> Iterator[list[str]]:
         yield [label, *_cells(one.slices[key])]
     for key in metadata[:METADATA_SHOWN]:
         label = shorten(f"{key[0].removeprefix('metadata.')} = {key[1]}", 32)
-        yield [label + f" {STANDS_OUT}" * one.stands_out(key), *_cells(one.slices[key])]
+        cells = _cells(one.slices[key]) if key in one.slices else ["0", *[""] * 5]
+        yield [label + f" {STANDS_OUT}" * one.stands_out(key), *cells]
         yield from by_traffic(one.slices_by_traffic.get(key))
 
 

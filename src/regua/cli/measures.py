@@ -64,7 +64,7 @@ def print_metadata(runs: "list[RunDetails]") -> None:
             rows.append([title, f"{first['n_cases']:,}", *(_by_case(own.get(n)) for n in names)])
             if has_repeats and first["traffic_rows"]:
                 weighed = (_by_traffic(own.get(name)) for name in names)
-                rows.append(["  by traffic", f"{first['traffic_rows']:,}", *weighed])
+                rows.append(["  by traffic", count(first["traffic_rows"], "row"), *weighed])
         say()
         print_table(["By metadata", "Cases", *names], rows)
         if any(row["stands_out"] for own in slices.values() for row in own.values()):
@@ -88,7 +88,10 @@ def _by_traffic(row: dict[str, Any] | None) -> str:
 
 def print_metrics(runs: "list[RunDetails]") -> None:
     for shown in _groups(runs, CANDIDATES_ACROSS - 1):
-        columns = [{row["metric"]: _metric(row) for row in run.metrics} for run in shown]
+        columns = [
+            {row["metric"]: _metric(row, run.result["n_trials"]) for row in run.metrics}
+            for run in shown
+        ]
         if names := list(dict.fromkeys(name for column in columns for name in column)):
             say()
             print_table(
@@ -109,18 +112,18 @@ def print_metrics(runs: "list[RunDetails]") -> None:
         for name in filter(lacking.get, lacking):
             why = shorten(run.unmeasured.get(name), 170)
             trials = f"{name} could not measure {count(lacking[name], 'trial')} of {candidate}"
-            say(f"{trials}: {why}" if why else f"{trials}.", "red")
+            say(f"{trials}. The commonest reason: {why}" if why else f"{trials}.", "red")
 
 
-def _metric(row: dict[str, Any]) -> Text:
+def _metric(row: dict[str, Any], n_trials: int) -> Text:
     cell = Text(figure(row["value"]))
     if row["value"] is not None:
         cell.append(f" ({figure_span(row['ci_low'], row['ci_high'])})")
-    return (
+    if row["n"] < n_trials:
+        cell.append(f"\non {row['n']:,} of {n_trials:,}", "dim")
+    if row["unresolved"]:
         cell.append(f"\n{row['unresolved']:,} unresolved", "bold red")
-        if row["unresolved"]
-        else cell
-    )
+    return cell
 
 
 def print_metric_differences(comparison: "Comparison") -> None:
@@ -140,6 +143,8 @@ def print_metric_differences(comparison: "Comparison") -> None:
                 figure_span(one.ci_low, one.ci_high, "+"),
                 Text(f"{one.unresolved:,} unresolved", "bold red")
                 if one.unresolved
+                else Text(f"{one.left_out:,} in one run only", "yellow")
+                if one.left_out
                 else Text(one.verdict, _STYLES.get(one.verdict, "dim")),
             ]
             for one in shown

@@ -215,4 +215,5 @@ def replies_in(input: Any, transcript: Any) -> list[str]:
     turns = [n for n, message in enumerate(transcript) if message["role"] == "user"]
     own = (n for n in turns[len(asked) - 1 :] if asked and asked[-1] in message_text(transcript[n]))
     said = (m for m in transcript[next(own, 0) :] if m["role"] == "assistant")
-    return [text for message in said if (text := answer_text(message_text(message)))]
+    texts = ((answer_text(message_text(message)), message) for message in said)
+    return [text for text, message in texts if text or not message.get("tool_calls")]

@@ -378,6 +378,8 @@ class Suite(Settings):
             problem: str | None = f'there is no metric "{name}". {suggest(name, self.metrics)}'
             if name in self.metrics:
                 problem = self.metrics[name].numbers_problem(part)
+                if self.metrics[name].chooses_by_answer:
+                    problem = "its when reads the answer, so a candidate could drop its bad trials"
             if problem:
                 raise at_key(("gate", "metrics", number), problem)
 

@@ -97,6 +97,8 @@ def _margin(name: str, found: MetricDifference | None, margin: float) -> Rule:
     else:
         reason = f"{told}: a loss of {margin:g} is neither shown nor ruled out. Add cases."
         rule = _rule(name, GateVerdict.INCONCLUSIVE, reason)
+    if found.left_out and not found.unresolved:
+        return _held_back(rule, f"its when leaves {count(found.left_out, 'case')} out of one run.")
     return _unless_unresolved(rule, found.unresolved)
 
 
@@ -124,7 +126,7 @@ def _limits(name: str, number: Number | None, limits: MetricRule) -> Rule:
 
 
 def _unmeasured(name: str, unresolved: int) -> Rule:
-    reason = "No trial was measured for it. The metrics view lists the numbers that there are."
+    reason = "No trial was measured for it. Spell it as the metrics view does."
     return _unless_unresolved(_rule(name, GateVerdict.INCONCLUSIVE, reason), unresolved)
 
 

@@ -1,10 +1,12 @@
 """The stored runs, as the gate reads them."""
 
 from collections.abc import Iterator
+from datetime import date
 
 from regua.common.progress import Progress
-from regua.evaluation.results.finished import RunResult, Tallies, read_tallies
+from regua.evaluation.results.finished import ALL, RunResult, Tallies, read_tallies
 from regua.evaluation.results.regrade import regraded
+from regua.evaluation.results.traffic import read_traffic
 from regua.store.store import Store
 from regua.suite.borrowing import with_model
 from regua.suite.model import Suite
@@ -13,7 +15,16 @@ from regua.suite.model import Suite
 class GateRuns:
     """The runs of one split of a suite, for one decision. Each is read once."""
 
-    def __init__(self, store: Store, suite: Suite, split: str, regrading: Progress | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        suite: Suite,
+        split: str,
+        regrading: Progress | None,
+        day: date | None = None,
+    ) -> None:
+        """With `day`, traffic is as it was on that past day."""
+        self._day = day or date.max
         self.store, self.suite, self.split, self._regrading = store, suite, split, regrading
         self._tallies: dict[str, Tallies] = {}
 
@@ -27,8 +38,18 @@ class GateRuns:
 
     def tallies(self, run: RunResult) -> Tallies:
         if run.run_id not in self._tallies:
-            self._tallies[run.run_id] = read_tallies(self.store, run, sliced=True)
+            self._tallies[run.run_id] = self._reweighed(
+                run, read_tallies(self.store, run, sliced=True)
+            )
         return self._tallies[run.run_id]
+
+    def _reweighed(self, run: RunResult, tallies: Tallies) -> Tallies:
+        """More rows of known cases make no new version, so a current run's weights may be old."""
+        now = read_traffic(self.store, run.suite, run.dataset_version, self._day, run.split)
+        if now.keys and ALL in tallies:
+            cases = tallies[ALL].items()
+            tallies[ALL] = {c: tally._replace(traffic=now.rows.get(c, 0)) for c, tally in cases}
+        return tallies
 
     def run_again(self, candidate: str | None = None, what: str = "Run again") -> str:
         flags = f" --candidate {candidate}" * bool(candidate) + " --heldout" * (self.split != "dev")

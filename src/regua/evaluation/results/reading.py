@@ -79,6 +79,7 @@ def by_metadata(slices: Mapping[str, list[dict[str, Any]]]) -> dict[str, dict[st
     def order(name: str) -> tuple[Any, ...]:
         rows = found[name].values()
         clear = [abs(row["z"]) for row in rows if row["stands_out"]]
-        return -max(clear, default=0), -max(row["n_cases"] for row in rows), name
+        size = max(max(row["n_cases"], row["traffic_rows"] or 0) for row in rows)
+        return -max(clear, default=0), -size, name
 
     return {name: found[name] for name in sorted(found, key=order)}

@@ -17,6 +17,7 @@ from regua.store.store import Store
 from regua.store.tables.runs import SCORES, TRIALS
 
 WHOLE = "run"
+MISSING = "(missing)"
 _FEWEST_TO_STAND_OUT = 5
 SLICED_BY = ("origin", "check", "failure_mode")
 """The slices that come from a run's verdicts, and not from its cases' metadata."""
@@ -48,18 +49,30 @@ CREATE TABLE fields AS
     SELECT case_id, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
            unnest(metadata ->> '$.*') AS value
     FROM cases SEMI JOIN trials USING (case_id) WHERE metadata <> '{{}}';
+CREATE TABLE dimensions AS
+    SELECT dimension FROM fields UNION SELECT dimension FROM weights WHERE dimension IS NOT NULL;
+INSERT INTO fields SELECT case_id, dimension, '{MISSING}'
+    FROM (FROM (SELECT DISTINCT case_id FROM trials), dimensions)
+    ANTI JOIN fields USING (case_id, dimension);
+CREATE TABLE weighed_fields AS
+    SELECT case_id, dimension, value, n_rows FROM weights WHERE value IS NOT NULL
+    UNION ALL SELECT case_id, dimension, '{MISSING}', n_rows - coalesce(known, 0) AS lacking
+    FROM (FROM (SELECT case_id, n_rows FROM weights WHERE dimension IS NULL), dimensions)
+        LEFT JOIN (SELECT case_id, dimension, sum(n_rows) AS known FROM weights
+                   WHERE value IS NOT NULL GROUP BY ALL) USING (case_id, dimension)
+    WHERE lacking > 0;
 CREATE TABLE slice_of AS
     SELECT dimension, value, if(row_number() OVER (
         PARTITION BY dimension ORDER BY sum(cases) DESC, sum(n_rows) DESC, value
     ) <= {MAX_METADATA_VALUES}, value, '{OTHER}') AS slice
     FROM (SELECT dimension, value, 1 AS cases, 0 AS n_rows FROM fields
-          UNION ALL SELECT dimension, value, 0, n_rows FROM weights WHERE value IS NOT NULL)
+          UNION ALL SELECT dimension, value, 0, n_rows FROM weighed_fields)
     GROUP BY dimension, value;
 CREATE VIEW by_metadata AS
     SELECT case_id, dimension, slice AS value FROM fields JOIN slice_of USING (dimension, value);
 CREATE VIEW rows_by_metadata AS
     SELECT case_id, dimension, slice AS value, sum(n_rows)::BIGINT AS n_rows
-    FROM weights JOIN slice_of USING (dimension, value) GROUP BY ALL"""
+    FROM weighed_fields JOIN slice_of USING (dimension, value) GROUP BY ALL"""
 
 _BY_METADATA = """
 SELECT dimension, value, case_id, family_id, origin, status, score

@@ -1,11 +1,11 @@
 """A run's rates by traffic: each case counts as often as production was asked it."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import pyarrow.compute as pc
 
-from regua.evaluation.runs import Run
 from regua.ingest.versions.weights import weights_of
 from regua.stats.rates import wilson
 from regua.store.selection import Selection
@@ -28,8 +28,8 @@ class Traffic:
         return self.rows.get(case_id, 0) if self.keys else None
 
 
-def read_traffic(store: Store, run: Run) -> Traffic:
-    if not (files := weights_of(store, run.suite, run.dataset_version, run.day, run.split)):
+def read_traffic(store: Store, suite: str, version: str, day: date, split: str) -> Traffic:
+    if not (files := weights_of(store, suite, version, day, split)):
         return Traffic({}, None)
     rows = files.arrow(["case_id", "dimension", "n_rows"])
     rows = rows.filter(pc.is_null(rows["dimension"]))

@@ -84,7 +84,7 @@ def grade_run(
         else nullcontext() as cache,
         store.transaction() as transaction,
     ):
-        traffic = read_traffic(store, run)
+        traffic = read_traffic(store, run.suite, run.dataset_version, run.day, run.split)
         trials = run.writer(transaction, TRIALS, weights=traffic.keys)
         measuring = Measuring(transaction, suite, run, cache)
         scores = run.writer(

@@ -25,7 +25,9 @@ class Ties:
                    any_value(attachment_ids)
             FROM feedback WHERE conversation IS NOT NULL OR attachment_ids IS NOT NULL
             GROUP BY case_id""").fetchall()
-        self._sessions = {case: sessions for case, sessions, _ in rows if sessions}
+        self._sessions: dict[str, list[str]] = {
+            case: sessions for case, sessions, _ in rows if sessions
+        }
         holders = Counter(one for *_, attached in rows for one in set(attached or ()))
         counting = "SELECT count(DISTINCT case_id) FROM feedback"
         total = database.execute(counting).fetchall()[0][0] if holders else 0
@@ -71,12 +73,11 @@ class Ties:
     def _own_sessions(self, ids: Sequence[str], near: Pairs) -> list[tuple[int, str]]:
         """A case that occurs in several sessions, such as "hi", links none of them."""
         labels = components(len(ids), *np.array(near, dtype=np.intp).reshape(-1, 2).T).tolist()
-        met = defaultdict(set)
+        met: dict[int, set[str]] = defaultdict(set)
         for label, case in zip(labels, ids, strict=True):
             met[label].update(self.sessions_of(case))
         return [
             (number, sessions[0])
             for number, (label, case) in enumerate(zip(labels, ids, strict=True))
-            if len(sessions := self.sessions_of(case)) == 1
-            and len(met[label]) <= _MOST_SESSIONS
+            if len(sessions := self.sessions_of(case)) == 1 and len(met[label]) <= _MOST_SESSIONS
         ]

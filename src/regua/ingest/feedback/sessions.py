@@ -27,7 +27,7 @@ from regua.store.tables.feedback import LATEST_ROW
 from regua.suite.model import Suite
 
 # Raise it when the same turns would give other rows.
-_REVISION = 2
+_REVISION = 3
 _TURNS = f"""
     SELECT *, coalesce(session_id, feedback_id) AS session FROM (FROM turns {LATEST_ROW})
     ORDER BY session, time, part, position"""
@@ -58,11 +58,7 @@ def _so_far(turns: list[dict[str, Any]]) -> Iterator[tuple[list[Any], int]]:
     turns before it gave."""
     messages: list[Any] = []
     for turn in turns:
-        said, before = as_input(turn["input"]), len(messages)
-        # A turn logged with its history already holds the turns before it.
-        messages = (
-            said if is_chat(said) and _continues(said, messages) else messages + as_chat(said)
-        )
+        messages, before = _extended(messages, as_chat(as_input(turn["input"])))
         yield messages, before
         if turn["output"] is not None:
             messages = [*messages, {"role": "assistant", "content": reply_text(turn["output"])}]
@@ -147,11 +143,33 @@ def _joined(session: str, turns: list[dict[str, Any]]) -> Iterator[dict[str, Any
     }
 
 
-def _continues(said: list[Any], so_far: list[Any]) -> bool:
-    def asked(messages: list[Any]) -> list[Any]:
-        return [message.get("content") for message in messages if message["role"] == "user"]
+def _extended(so_far: list[Any], said: list[Any]) -> tuple[list[Any], int]:
+    """The conversation with a row's messages, and how many of its messages were known before.
 
-    return len(said) > 1 and asked(said)[: len(asked(so_far))] == asked(so_far)
+    A row that holds history takes the place of what it overlaps, be that all the earlier turns, a
+    window of the last few, or those up to a message that the user has edited.
+    """
+    old, new = ([n for n, m in enumerate(own) if m["role"] == "user"] for own in (so_far, said))
+
+    def overlap(start: int) -> int:
+        pairs = zip(old[start:], new, strict=False)
+        return len(
+            [*takewhile(lambda n: so_far[n[0]].get("content") == said[n[1]].get("content"), pairs)]
+        )
+
+    def fit(start: int) -> tuple[bool, int]:
+        return start + overlap(start) == len(old), overlap(start)
+
+    if len(said) > 1 and overlap(0) == len(old):
+        starts = [0] if old else []  # The usual history, which needs no search.
+    else:
+        starts = [start for start in range(len(old)) if len(new) > 1 and overlap(start)]
+    if not starts:
+        return (so_far if old or len(said) < 2 else []) + said, len(so_far)
+    start = max(starts, key=fit)
+    joined = so_far[: old[start]] + said[new[0] :] if start else said
+    fresh = new[overlap(start) :]
+    return joined, len(joined) - (len(said) - fresh[0] if fresh else 0)
 
 
 def _whole_transcript(turns: list[dict[str, Any]]) -> list[Any] | None:

@@ -42,7 +42,7 @@ def publish_dataset(
         dataset = build_dataset(store, suite, day)
         validate(transaction, dataset)
         _write(store, transaction, suite.name, dataset)
-        publish_weights(store, transaction, suite, day, dataset.version, dataset.cases)
+        publish_weights(store, transaction, suite, day, dataset.version, dataset.cases, progress)
         return dataset
 
     return store.update(work)

@@ -6,7 +6,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regua.common.progress import Progress
 from regua.common.values import digest
+from regua.common.wording import count
 from regua.ingest.feedback.stored import open_feedback
 from regua.store.selection import Selection
 from regua.store.store import Store
@@ -21,9 +23,24 @@ OTHER = "other"
 _RECENT = """
     CREATE TABLE recent AS
     WITH real AS (FROM feedback WHERE origin = 'production' AND NOT (curated OR draft))
-    SELECT case_id, min(metadata) AS metadata FROM real
+    SELECT source, feedback_id, case_id, min(metadata) AS metadata FROM real
     WHERE day > (SELECT max(day) FROM real) - $days::INTEGER
     GROUP BY source, feedback_id, case_id"""
+
+_UNCOUNTED = {
+    """SELECT source, count(*) FROM feedback ANTI JOIN recent USING (source, feedback_id)
+       WHERE time IS NULL AND origin = 'production' AND NOT (curated OR draft) GROUP BY ALL""": (
+        "Traffic leaves out {rows} of {source} with no time, since other rows have recent ones. "
+        "Give it fields.time, or curated: true if it is not traffic."
+    ),
+    """SELECT source, sum(n - 1)::BIGINT FROM (
+           SELECT source, count(*) AS n FROM so_far SEMI JOIN recent USING (source, feedback_id)
+           WHERE time = time::DATE AND feedback_id = row_hash GROUP BY source, part, feedback_id)
+       WHERE n > 1 GROUP BY ALL""": (
+        "Traffic leaves out {rows} of {source}: with no id and no time of day, equal rows of one "
+        "day count once. Give it fields.id."
+    ),
+}
 
 # A value that no case has, and that few rows have, can get no slice, so it is not kept.
 _WEIGHTS = f"""
@@ -47,12 +64,21 @@ _WEIGHTS = f"""
 
 
 def publish_weights(
-    store: Store, transaction: Transaction, suite: Suite, day: date, version: str, cases: pa.Table
+    store: Store,
+    transaction: Transaction,
+    suite: Suite,
+    day: date,
+    version: str,
+    cases: pa.Table,
+    progress: Progress,
 ) -> None:
     """Writes nothing if they are what the version's last weights were."""
     light = cases.select(["case_id", "split", "metadata"])
     with open_feedback(store, suite, day, cases=light) as database:
         database.execute(_RECENT, {"days": suite.traffic_days})
+        for query, warning in _UNCOUNTED.items():
+            for source, n in database.execute(query).fetchall():
+                progress.note(warning.format(rows=count(n, "row"), source=source))
         database.execute(f"CREATE TABLE weights AS {_WEIGHTS}")
         [(total, content)] = database.execute(
             "SELECT (SELECT count(*) FROM recent), sum(hash(weights)) FROM weights"

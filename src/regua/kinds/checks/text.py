@@ -108,7 +108,8 @@ class TextCheck(CaseCheck):
         decide = super()._decide
         if self.replies == "last" or len(said := replies_in(trial.input, trial.transcript)) < 2:
             return decide(trial, ask)
-        verdicts = [decide(replace(trial, output=text), ask) for text in said]
+        silence = Verdict(Status.FAIL, 0.0, "it gave no text")
+        verdicts = [decide(replace(trial, output=text), ask) if text else silence for text in said]
         order = [Status.FAIL, Status.ERROR, Status.SKIPPED, Status.PASS]
         deciding = min if self.replies == "every" else max
         found = deciding(verdicts, key=lambda verdict: order.index(verdict.status))

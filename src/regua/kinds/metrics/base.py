@@ -71,6 +71,12 @@ class Metric(Settings, ABC):
     def models(self) -> list[Endpoint]:
         return []
 
+    @property
+    def chooses_by_answer(self) -> bool:
+        """Whether its `when` lets a candidate decide which of its trials count."""
+        of_the_case = _OF_THE_CASE - ({"context"} if self.reads_retrieved else set())
+        return self._when is not None and not self._when.reads <= of_the_case
+
     def numbers_problem(self, part: str) -> str | None:
         """Why it can have no number of this name, which follows its own."""
         return "it has one number, which has the metric's own name" if part else None

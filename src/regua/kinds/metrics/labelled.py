@@ -20,7 +20,7 @@ from regua.kinds.metrics.base import Form, Metric, Reading
 MAX_CLASS_CHARS, MAX_FIELDS = 200, 200
 _MAIN = ("accuracy", "macro_f1")
 _CLASS_NUMBERS = re.compile(r"accuracy|macro_f1|(recall|precision)\..+", re.DOTALL)
-_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,29})(\.\d{1,30})?")
 
 
 class Labelled(Metric):
@@ -77,6 +77,8 @@ class Classification(Labelled):
 
     def read(self, trial: Trial, ask: Ask) -> list[Reading]:
         label = self._label.render(trial.strict_values())
+        if isinstance(listed := read_structure(label), list):  # As the equals check reads it.
+            label = listed[0] if len(listed) == 1 else listed
         if isinstance(label, list | dict) or not 0 < len(as_text(label).strip()) <= MAX_CLASS_CHARS:
             raise CheckError(f"its label is not one class of up to {MAX_CLASS_CHARS} characters")
         expected, answer = self._spelled(as_text(label)), self._spelled(self._answer(trial) or "")
@@ -116,6 +118,8 @@ class FieldsMetric(Labelled):
         if not isinstance(answer, dict):
             return Reading(0.0, name, "the answer is not a JSON object")
         for step in path:
+            if not (isinstance(answer, dict) or is_blank(answer)):
+                return Reading(0.0, name, f"it has {shown(as_text(answer))} in place of an object")
             answer = answer.get(step) if isinstance(answer, dict) else None
         if self._is_same(wanted, answer):
             return Reading(1.0, name)
@@ -131,7 +135,7 @@ class FieldsMetric(Labelled):
         if is_blank(wanted) or is_blank(got):
             return is_blank(wanted) and is_blank(got)
         texts = [as_text(value).strip() for value in (wanted, got)]
-        # Two texts stay texts: the postal code "01" is not "1".
+        # Two texts stay texts, and the postal code "01" is not the number 1.
         has_number = any(isinstance(value, int | float) for value in (wanted, got))
         if has_number and all(map(_NUMBER.fullmatch, texts)):
             return Decimal(texts[0]) == Decimal(texts[1])

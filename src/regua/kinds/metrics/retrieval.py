@@ -1,6 +1,7 @@
 """How well a candidate ranks the documents that it retrieves."""
 
 import math
+import re
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -44,8 +45,12 @@ class Retrieval(Metric):
             raise MissingDataError("the candidate returned no context")
         if not isinstance(trial.context, list):
             raise CheckError("the context that it returned is not a list")
+        ids = [self._id_of(item) for item in trial.context[: self.k]]
+        pieces = {piece.strip() for doc in grades for piece in re.split(r"[,;|]", doc)}
+        if len(grades) == 1 and grades.keys().isdisjoint(ids) and not pieces.isdisjoint(ids):
+            raise CheckError('its relevant ids are one text; write them as a list: ["a", "b"]')
         left = dict(grades)  # A second chunk of one document takes a place, and earns nothing.
-        gains = [left.pop(self._id_of(item), 0.0) for item in trial.context[: self.k]]
+        gains = [left.pop(own, 0.0) for own in ids]
         first = next((rank for rank, gain in enumerate(gains, 1) if gain), math.inf)
         ideal = sorted(grades.values(), reverse=True)[: self.k]
         found = (sum(map(bool, gains)) / len(grades), 1 / first, _dcg(gains) / _dcg(ideal))
