@@ -21,6 +21,7 @@ ROWS = {
     "memory": "overhead",
     "feedback": "building",
     "classes": "classifying",
+    "explain": "explaining",
     "known": "history",
     "history": "history",
     "aggregate": "aggregate",

@@ -37,6 +37,8 @@ def _did_the_work(side: str, printed: dict) -> None:
 def _watching(project: Path, saves: int) -> float:
     """The CPU of a watch that tries once, and then once for each save."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell's background job ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     watch = subprocess.Popen([*TRY, "--watch"], cwd=_edit(project), text=True, **pipes)
     for left in reversed(range(saves + 1)):
         _did_the_work("a watch", json.loads(watch.stdout.readline()))

@@ -37,6 +37,7 @@ def test_gpt_4s_replies_on_nq301_give_its_known_table(lab, server):
         "fields": {"input": "Question", "output": "Model answer", "label": "Acceptable?"},
         "labellers": ["annotator1", "annotator2", "annotator3"],
     }
+    lab.configure(calibration={"min_labels": 1000})  # So that no half is held back.
     lab.configure(dedupe="exact", checks={"j": judge(server, labels=labels)})
     found = lab.regua("calibrate", "demo", "j", "--json").json
     unrecorded = len(people.keys() - replies.keys())

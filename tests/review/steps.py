@@ -80,3 +80,7 @@ def built_once(prepare):
 
     built = []
     return copy
+
+
+def queue_of(lab, group):
+    return read_queue(lab.store, lab.suite, 1000, group).entries

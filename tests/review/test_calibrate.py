@@ -1,5 +1,7 @@
 import pytest
 
+from regua.app.review import Pick, Reviewer, ReviewInput
+from tests.review.steps import queue_of
 from tests.support.judges import judge, material, verdict
 from tests.support.lab import numbered, sentence
 
@@ -53,7 +55,7 @@ def test_a_judge_decides_only_while_its_calibration_is_current(shop, server):
     server.reply = lambda r: verdict(
         ("good" in material(r)["answer"]) != (material(r)["answer"] in wrong)
     )
-    labelled(shop, 50, 19)
+    labelled(shop.configure(calibration={"min_labels": 30}), 50, 19)
     calibrate(shop)
     assert "19 labels of bad answers" in gate(shop, 3)
     assert "That rests on the judge" in gate(shop.configure(gate={"floor": 0.99}), 3)
@@ -117,3 +119,73 @@ def test_any_check_can_be_calibrated_against_several_labellers(lab):
     ]
     lab.write("l.csv", "input,output,label\nq,a,maybe\n")
     assert "l.csv:2: a label must be" in lab.regua("calibrate", "demo", "j", expect=2).err
+
+
+def test_half_is_held_back_and_tuning_on_the_rest_cannot_certify_a_judge(shop, server):
+    learnt = set()
+
+    def reply(request):
+        answer = material(request)["answer"]
+        return verdict(answer not in learnt, f"I read {answer}")
+
+    server.reply = reply
+    labelled(shop.configure(calibration={"min_labels": 5}), 20, 20)
+    first = calibrate(shop)
+    assert first["n_good"] + first["n_bad"] + first["n_tuning"] == 40
+    assert (len(first["disagreements"]), first["since_previous"]) == (20 - first["fp"], None)
+    assert {one["reason"] == f"I read {one['output']}" for one in first["disagreements"]} == {True}
+
+    learnt |= {one["output"] for one in first["disagreements"]}
+    shop.configure(checks={"j": shop.settings["checks"]["j"] | {"criterion": "Not those."}})
+    second = calibrate(shop)
+    assert (second["disagreements"], second["trusted"], second["tn"]) == ([], False, 0)
+    change = second["since_previous"]
+    assert (change["edited"], change["fixed"], change["broken"]) == (["criterion"], len(learnt), 0)
+    shown = shop.regua("calibrate", "demo", "j").text
+    assert "held-back labels" in shown
+    assert "Nothing has changed" in shown
+
+    examples = [{"output": output, "verdict": "fail"} for output in sorted(learnt)]
+    server.reply = lambda _: verdict(True)
+    shop.configure(checks={"j": shop.settings["checks"]["j"] | {"examples": examples}})
+    assert calibrate(shop)["disagreements"] == []
+
+
+@pytest.mark.parametrize(
+    ("is_wrong", "why"),
+    [
+        (lambda n: n % 5 < 2, "the judge is below the bar"),
+        (
+            lambda n: n % 7 == 0,
+            "the judge passed 100.0% here, and by its calibration it would pass",
+        ),
+    ],
+)
+def test_no_corrected_rate_is_given_against_the_calibration(lab, server, is_wrong, why):
+    def reply(request):
+        kind, _, n = material(request)["answer"].partition(" ")
+        return verdict(not n or (kind == "good") != is_wrong(int(n)))
+
+    server.reply = reply
+    lab.configure(checks={"j": judge(server, labels=LABELS)})
+    lab.configure(numbered(150, output="good"), candidates={"live": {"recorded": "production"}})
+    labelled(lab.configure(calibration={"min_labels": 40}), 70, 42)
+    calibrate(lab)
+    result = lab.evaluate()
+    assert (result["pass_rate"], result["corrected_rate"]) == (1, None)
+    assert why in result["not_corrected"]
+
+
+def test_answers_that_the_queue_chose_for_failing_cannot_certify_a_judge(shop, server):
+    server.reply = lambda request: verdict(material(request)["answer"] == "good")
+    shop.configure(checks={"j": judge(server)}).evaluate()
+    reviewer, chosen = Reviewer(shop.store, shop.suite), queue_of(shop, "failures")
+    drawn = queue_of(shop, "sample")
+    assert chosen
+    assert len(drawn) == 20
+    for entry in (*chosen, *drawn):
+        item = reviewer.next(None, entry.pick).item
+        said = ReviewInput("pass" if item.output == "good" else "fail")
+        reviewer.record(Pick(item.case_id, item.answer_ref), said, None)
+    found = calibrate(shop)
+    assert (found["n_picked"], found["n_good"] + found["n_bad"]) == (len(chosen), 20)

@@ -7,13 +7,13 @@ from tests.support.needs import wait_until
 pytestmark = pytest.mark.service
 
 
-def test_a_schedule_fires_and_evaluates_every_candidate_on_one_version(lab, server):
+def test_a_schedule_evaluates_every_candidate_on_one_version_and_then_monitors(lab, server):
     candidates = {name: server.app(version=name, safe_to_replay=True) for name in "ab"}
-    lab.configure(numbered(6), schedule="* * * * *", budget={"calls": 100})
-    lab.configure(candidates=candidates, checks=EQUALS)
+    lab.configure(numbered(6, time=day(), rating="down"), schedule="* * * * *", monitor=True)
+    lab.configure(candidates=candidates, checks=EQUALS, budget={"calls": 100})
     query = "SELECT candidate, day, passed, backfilled FROM results ORDER BY 1"
     with serving(lab):
-        wait_until(lambda: len(lab.sql(query)) == 2, 400, pause=3)
+        wait_until(lambda: lab.sql("SELECT rated_down FROM production") == [(6,)], 400, pause=3)
     assert lab.sql(query) == [("a", day(), 6, False), ("b", day(), 6, False)]
     assert len(lab.sql("SELECT DISTINCT dataset_version FROM results")) == 1
     assert len(server.requests) == 12

@@ -31,3 +31,12 @@ def test_length_counts_only_among_answers_of_equal_merit():
     assert length_bias(good, fair, lengths)[1] > 0.05
     correlation, p_value = length_bias(good, good | (lengths > 70), lengths)
     assert (correlation > 0.3, p_value < 1e-6) == (True, True)
+
+
+def test_a_rate_at_the_edge_of_what_a_judge_can_give_keeps_a_real_interval():
+    judge = Confusion(tp=47, fn=3, fp=5, tn=45)
+    rate, interval = judge.corrected(0.99, 200)
+    assert (rate, judge.rules_out(0.99, 0.99, 200)) == (1, False)
+    assert interval.low < 0.95
+    assert Confusion(tp=80, fn=20, fp=10, tn=90).rules_out(1, 1, 200)
+    assert not Confusion(tp=90, fn=10, fp=20, tn=80).rules_out(0, 0.5, 200)

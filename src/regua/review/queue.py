@@ -92,22 +92,24 @@ _QUEUE = f"""
             LEFT JOIN unheard USING (case_id)
         WHERE retired IS NOT true),
     -- Today's reviews keep their places in each draw, so that it comes to an end.
+    drawn AS (
+        SELECT case_id, last_at FROM sorted
+        WHERE $is_dev AND coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
+            AND coalesce(first_at, 'infinity') >= $today
+        ORDER BY md5(case_id || $today::VARCHAR) LIMIT {SAMPLE_SIZE}),
+    -- The random sample keeps its failures, or it would be no fair measure of a judge.
     unread AS (
         SELECT case_id, last_at, kind, cause, ref, rank FROM failing JOIN sorted USING (case_id)
         WHERE coalesce(first_at, 'infinity') >= $today
-            AND (kind = 'suspect' OR coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL)
+            AND (kind = 'suspect' OR coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
+                                     AND case_id NOT IN (SELECT case_id FROM drawn))
         QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY rank) = 1),
     -- One of each cause, then a second of each, and so on.
     spread AS (
         SELECT *, row_number() OVER (PARTITION BY kind ORDER BY nth, rank) AS turn
         FROM (SELECT *, row_number() OVER (PARTITION BY kind, cause ORDER BY rank) AS nth
               FROM unread)
-        QUALIFY kind = 'suspect' OR turn <= {SAMPLE_SIZE}),
-    drawn AS (
-        SELECT case_id, last_at FROM sorted
-        WHERE $is_dev AND coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
-            AND coalesce(first_at, 'infinity') >= $today
-        ORDER BY md5(case_id || $today::VARCHAR) LIMIT {SAMPLE_SIZE})
+        QUALIFY kind = 'suspect' OR turn <= {SAMPLE_SIZE})
     SELECT case_id, coalesce(occurrences, 1) AS occurrences,
            CASE WHEN need = 'checks' AND kind = 'suspect' THEN kind
                 ELSE coalesce(need, kind, 'sample') END AS "group",

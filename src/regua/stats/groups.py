@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from regua.stats.rates import ALPHA
 
-FEWEST_CASES = 5
+FEWEST_CASES, FEWEST_FAILURES = 5, 3
 NO_GROUP = -1
 _ROUNDING = 1e-6
 
@@ -87,7 +87,8 @@ class _Cells:
         n_rest = np.count_nonzero(size) - n - total(others == 0)
         k_rest = share.sum() - k - total(share[own] - others_share)
         n, k = n + total(np.ones(len(held))), k + total(held_fails / np.maximum(held, 1))
-        return np.where(n >= FEWEST_CASES, log_tail(k, n, k_rest, n_rest), 0)
+        is_enough = (n >= FEWEST_CASES) & (k + _ROUNDING >= FEWEST_FAILURES)
+        return np.where(is_enough, log_tail(k, n, k_rest, n_rest), 0)
 
 
 def log_tail(k: Any, n: Any, k_rest: Any, n_rest: Any) -> Any:

@@ -96,7 +96,8 @@ SELECT kind, name, list(place) AS places, list(number::DOUBLE) AS numbers FROM (
     UNION ALL SELECT place, 'context', '', length(coalesce(context, '')) FROM known
     UNION ALL SELECT place, 'metadata', name, try_cast(value AS DOUBLE)
         FROM fields SEMI JOIN numeric USING (name))
-GROUP BY ALL HAVING min(number) < max(number) ORDER BY list_position($order, kind), name"""
+GROUP BY kind, name HAVING min(number) < max(number)
+ORDER BY list_position($order, kind), name"""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from regua.analysis.explain.features import read_features
 from regua.common.wording import percent, span
 from regua.evaluation.results.finished import RunResult
 from regua.ingest.versions.published import case_files
-from regua.stats.groups import FEWEST_CASES, NO_GROUP, find_groups
+from regua.stats.groups import FEWEST_CASES, FEWEST_FAILURES, NO_GROUP, find_groups
 from regua.stats.rates import rate_interval
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
@@ -112,7 +112,7 @@ def group_failures(database: duckdb.DuckDBPyConnection) -> Grouped:
     ).to_arrow_table()
     failed, family = cases["failed"].to_numpy(), cases["family"].to_numpy()
     [(unresolved,)] = database.sql("SELECT count(*) FROM tallies WHERE failed IS NULL").fetchall()
-    if not failed.any() or len(failed) <= FEWEST_CASES:
+    if failed.sum() < FEWEST_FAILURES or len(failed) <= FEWEST_CASES:
         return Grouped([], Part(**_figures(cases)), False, unresolved)
     features = read_features(database)
     found = find_groups(
