@@ -40,6 +40,10 @@ class Series:
         return f"{dimension.replace('_', ' ')} {shorten(value, 60)}"
 
     @property
+    def is_of_a_check(self) -> bool:
+        return self.key[0] in ("failure_mode", "check")
+
+    @property
     def latest(self) -> Row | None:
         return self.rows[-1] if self.rows[-1]["day"] == self.day else None
 
@@ -87,10 +91,10 @@ class History:
 
     @property
     def shifts(self) -> list[Series]:
-        """Those that are clearly worse on the day than before it, the clearest first."""
+        """Those that are clearly worse on the day than before it. Modes and checks come first."""
         tested = [one for one in self.series if one.latest and one.earlier]
         found = [one for one in tested if one.jump_p * len(tested) < FALSE_ALARMS]
-        return sorted(found, key=lambda one: one.jump_p)
+        return sorted(found, key=lambda one: (not one.is_of_a_check, one.jump_p))
 
     def is_growing(self, one: Series) -> bool:
         return one.growth_p * len(self.series) < ALPHA
@@ -118,7 +122,17 @@ def read_history(store: Store, suite: str, day: date) -> History | None:
         for own in [key] * (is_alike and not is_a_mix) + [THUMBS] * (key == WHOLE):
             if _counts(own, row)[1]:
                 found[own].append(row)
-    return History(day, totals, [Series(key, own, day) for key, own in found.items()])
+    # A mode that one check measures is the same series as that check.
+    shapes = {
+        key: [(r["day"], r["n"], *_counts(key, r)) for r in own] for key, own in found.items()
+    }
+    modes = [
+        shape
+        for key, shape in shapes.items()
+        if key[0] == "failure_mode" and any(s[2] for s in shape)
+    ]
+    kept = (key for key in found if key[0] != "check" or shapes[key] not in modes)
+    return History(day, totals, [Series(key, found[key], day) for key in kept])
 
 
 def _counts(key: Slice, row: Row) -> tuple[int, int]:

@@ -124,5 +124,5 @@ def _news(store: Store, suite: Suite, day: date) -> str | None:
             more = f"; and {len(shifts) - _SHIFTS_TOLD} more" * (len(shifts) > _SHIFTS_TOLD)
             filtered = ", ".join(history.totals[-1]["filtered"])
             after = f" That is after the where or sample of {filtered}." * bool(filtered)
-            return f"Production shifted on {own}. {told[0].upper()}{told[1:]}{more}.{after}"
+            return f"Production shifted on {own}: {told}{more}.{after}"
     return None

@@ -34,8 +34,10 @@ def print_production(days: list[Row] | None) -> None:
     if last["filtered"]:
         say(f"That is after the where or sample of {', '.join(last['filtered'])}.", "yellow")
     for day in days:
-        for shift in day["shifts"]:
-            say(f"A shift on {day['day']}. {shift[0].upper()}{shift[1:]}.", "bold red")
+        shown = day["shifts"][: 3 if day is last else 1]
+        more = f" (--json has all {len(day['shifts'])}.)" * (shown != day["shifts"])
+        for shift in shown:
+            say(f"A shift on {day['day']} · {shift}.{more * (shift is shown[-1])}", "bold red")
     if errored := [day for day in days if day["errored"]]:
         rows = count(sum(day["errored"] for day in errored), "sampled row")
         say(f"Errors left {rows} unresolved. Running again asks only for what is missing.", "red")

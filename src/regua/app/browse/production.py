@@ -35,20 +35,13 @@ def read_production(store: Store, suite: Suite, until: date | None) -> Productio
     shifted, last = {one.key for one in history.shifts}, history.totals[-1]
     ranked = sorted(history.series, key=lambda one: (one.key not in shifted, one.growth_p, one.key))
     parts = [one for one in ranked if one.key not in (WHOLE, THUMBS)]
-    # A mode that one check measures is the same line as that check's.
-    of_modes = [(check.failure_mode, name) for name, check in suite.checks.items()]
-    twins = {
-        ("check", name)
-        for mode, name in of_modes
-        if mode and [other for other, _ in of_modes].count(mode) == 1
-    }
     alike = [row for row in history.totals if row["filtered"] == last["filtered"]]
     return Production(
         history,
         [r for r in alike if r["n"] and r["checks_fingerprint"] == last["checks_fingerprint"]],
         [_thumbs(row) for row in alike if row["rated"]],
-        [one for one in parts if one.key[0] in ("failure_mode", "check") and one.key not in twins],
-        [one for one in parts if one.key[0] not in ("failure_mode", "check")],
+        [one for one in parts if one.is_of_a_check],
+        [one for one in parts if not one.is_of_a_check],
         _metrics(store, suite, history.day),
     )
 

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from regua.common.values import digest
+from regua.evaluation.results.slices import MISSING
 from regua.ingest.cases.splits import ledger
 from regua.ingest.feedback.stored import open_feedback
 from regua.ingest.versions.weights import MAX_METADATA_VALUES, OTHER
@@ -29,19 +30,23 @@ QUALIFY row_number() OVER (
 # A row of a held-out family is in no slice. Past the limit, a column's rarer values are one slice.
 _SLICES = f"""
 CREATE TABLE slices AS
-WITH fields AS (
-    SELECT source, feedback_id, rating, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
+WITH given AS (
+    SELECT source, feedback_id, 'metadata.' || unnest(json_keys(metadata)) AS dimension,
            unnest(metadata ->> '$.*') AS value
     FROM rows WHERE is_dev AND metadata <> '{{}}'),
+fields AS (
+    SELECT source, feedback_id, rating, dimension, coalesce(value, '{MISSING}') AS value
+    FROM (FROM (FROM rows WHERE is_dev), (SELECT DISTINCT dimension FROM given))
+        LEFT JOIN given USING (source, feedback_id, dimension)),
 kept AS (
-    SELECT dimension, value FROM fields WHERE value IS NOT NULL GROUP BY dimension, value
+    SELECT dimension, value FROM fields GROUP BY dimension, value
     QUALIFY row_number() OVER (PARTITION BY dimension ORDER BY count(*) DESC, value)
         <= {MAX_METADATA_VALUES})
 SELECT source, feedback_id, rating, '{WHOLE[0]}' AS dimension, '{WHOLE[1]}' AS value FROM rows
 UNION ALL SELECT source, feedback_id, rating, 'source', source FROM rows
     WHERE is_dev AND (SELECT count(DISTINCT source) FROM rows) > 1
 UNION ALL SELECT source, feedback_id, rating, dimension, coalesce(kept.value, '{OTHER}')
-    FROM (FROM fields WHERE value IS NOT NULL) LEFT JOIN kept USING (dimension, value)"""
+    FROM fields LEFT JOIN kept USING (dimension, value)"""
 
 _COUNTS = """
 SELECT dimension, value, count(*), count(rating),
