@@ -10,7 +10,7 @@ from regua.analysis.gate.rules import (
     margin_rule,
     overall,
 )
-from regua.evaluation.results.finished import ALL, Tally
+from regua.evaluation.results.tallies import ALL, Tally
 from regua.stats.rates import bounded_interval
 
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from regua.analysis.difference import (
     NO_TRAFFIC,
     Difference,
@@ -15,10 +18,11 @@ from regua.analysis.difference import (
 )
 from regua.analysis.metrics import MetricDifference, metric_differences
 from regua.common.errors import IncompleteError, InputError
-from regua.common.wording import amount, count, p_text, points, points_span
-from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, Tally, read_tallies
+from regua.common.wording import amount, count, p_text
+from regua.evaluation.results.finished import RunResult
 from regua.evaluation.results.metadata import metadata_slices
 from regua.evaluation.results.slices import is_metadata
+from regua.evaluation.results.tallies import ALL, Cases, Slice, Tallies, Tally, read_tallies
 from regua.stats.paired import holm
 from regua.stats.rates import ALPHA
 from regua.store.store import Store
@@ -102,11 +106,11 @@ class Comparison:
         )
         traffic = ""
         if self.traffic and self.run.has_repeats:
-            ends = points_span(self.traffic.ci_low, self.traffic.ci_high)
-            traffic = f" By traffic it is {points(self.traffic.diff)} points ({ends})."
+            change = self.traffic.change
+            traffic = f" By traffic it is {change} points ({change.interval()})."
         return (
-            f"{name} {claim} {base}: {points(whole.diff)} points "
-            f"({points_span(whole.ci_low, whole.ci_high)}, p {p_text(whole.p_value)}), fixing "
+            f"{name} {claim} {base}: {whole.change} points "
+            f"({whole.change.interval()}, p {p_text(whole.p_value)}), fixing "
             f"{amount(whole.fixed)} and breaking {amount(whole.broken)} of "
             f"{count(whole.n, 'case')}{unresolved}.{traffic}"
         )
@@ -156,12 +160,11 @@ def compare_runs(
 
 
 def _by_metadata(store: Store, one: Comparison) -> Comparison:
-    own, rows = metadata_slices(store, one.run)
-    slices = {
-        key: difference({case: one.paired[case] for case in cases if case in one.paired})
-        for key, cases in sorted(own.items())
+    own, rows = metadata_slices(store, one.run, one.paired.other.text("case_id"))
+    slices = {key: difference(one.paired.take(places)) for key, (places, _) in own.items()}
+    weighed = {
+        key: by_traffic(one.paired.take(places), rows=n) for key, (places, n) in rows.items()
     }
-    weighed = {key: by_traffic(one.paired, rows=cases) for key, cases in sorted(rows.items())}
     return replace(
         one,
         slices=one.slices | {key: part for key, part in slices.items() if part},
@@ -186,32 +189,44 @@ def compare(
         )
     shared = (key for key in of_run if key != ALL and key in of_base and run.split == "dev")
     slices = {key: difference(pair(of_base[key], of_run[key])) for key in shared}
-    left_out = len(of_base[ALL].keys() | of_run[ALL].keys()) - len(paired)
+    ids = (Cases.of(side[ALL]).text("case_id") for side in (of_base, of_run))
+    left_out = len(pa.chunked_array(ids).unique()) - len(paired)
     parts = {key: part for key, part in slices.items() if part}
     return Comparison(base, run, whole, parts, paired, left_out, traffic=by_traffic(paired, alpha))
 
 
+def flips_of(comparison: Comparison) -> list[dict[str, Any]]:
+    """The cases that flipped however their unresolved trials turn out, without their text. The
+    broken ones come first, and then those with the largest share of the traffic."""
+    base, other = comparison.paired.base, comparison.paired.other
+    total, rows = int(other.traffic.sum()), []
+    for change, is_so in (
+        ("broken", other.at_most * base.n < base.passed * other.n),
+        ("fixed", other.passed * base.n > base.at_most * other.n),
+    ):
+        own = other.take(is_so)
+        own = own.take(np.argsort(-own.traffic, kind="stable"))
+        rows += [
+            {"case_id": case, "change": change, "traffic_share": n / total if total else None}
+            for case, n in zip(own, own.traffic.tolist(), strict=True)
+        ]
+    return rows
+
+
 def flipped_cases(store: Store, comparison: Comparison) -> list[dict[str, Any]]:
-    """The broken ones first, each with why the worse run failed and with its share of the traffic,
-    the largest first. Held-out ones are not told."""
-    changes, tallies = {}, {case: tally for case, (_, tally) in comparison.paired.items()}
-    for case, (base, other) in comparison.paired.items():
-        if other.at_most * base.n < base.passed * other.n:
-            changes[case] = "broken"
-        elif other.passed * base.n > base.at_most * other.n:
-            changes[case] = "fixed"
-    return [
-        row | {"change": change}
+    """`flips_of`, each with its text and why the worse run failed. Held-out ones are not told."""
+    flips = flips_of(comparison)
+    told = {
+        row["case_id"]: row
         for change, run in (("broken", comparison.run), ("fixed", comparison.base))
-        for row in with_traffic(
-            failures(store, run, [case for case in changes if changes[case] == change]), tallies
-        )
-    ]
+        for row in failures(store, run, [f["case_id"] for f in flips if f["change"] == change])
+    }
+    return [told[flip["case_id"]] | flip for flip in flips if flip["case_id"] in told]
 
 
 def with_traffic(rows: list[dict[str, Any]], tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
     """Each case's share of the traffic of all these, the largest first."""
-    total = sum(tally.traffic for tally in tallies.values())
+    total = int(Cases.of(tallies).traffic.sum())
     for row in rows:
         row["traffic_share"] = tallies[row["case_id"]].traffic / total if total else None
     return sorted(rows, key=lambda row: -(row["traffic_share"] or 0))

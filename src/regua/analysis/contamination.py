@@ -1,7 +1,8 @@
 """The drop from original cases to their paraphrases: a sign that the wording was memorized."""
 
-from regua.analysis.difference import Difference, difference
-from regua.evaluation.results.finished import ALL, RunResult, read_tallies
+from regua.analysis.difference import Difference, Paired, difference
+from regua.evaluation.results.finished import RunResult
+from regua.evaluation.results.tallies import ALL, read_tallies
 from regua.ingest.versions.published import StoredCases
 from regua.kinds.sources.file import DRAFTS_FILE, PARAPHRASE
 from regua.store.store import Store
@@ -22,11 +23,10 @@ def paraphrase_drop(store: Store, suite: Suite, run: RunResult) -> Difference | 
         for source_id in case["source_ids"]
         if source_id.startswith(PARAPHRASE)
     }
-    return difference(
-        {
-            case: (tallies[original], tallies[case])
-            for case, original in originals.items()
-            # If a reviewer gave it another label, it is no paraphrase.
-            if original in labels and original != case and labels[original] == labels[case]
-        }
-    )
+    pairs = {
+        case: (tallies[original], tallies[case])
+        for case, original in originals.items()
+        # If a reviewer gave it another label, it is no paraphrase.
+        if original in labels and original != case and labels[original] == labels[case]
+    }
+    return difference(Paired.of(pairs))

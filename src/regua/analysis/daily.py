@@ -26,10 +26,7 @@ def refresh_comparisons(store: Store, suite: Suite, day: date, *, only_clear: bo
             run.candidate: run for run in read_results(current_runs(store, suite.name, day=day))
         }
         if base := runs.pop(suite.baseline or "", None):
-            alike = (base.dataset_version, base.checks_fingerprint)
-            others = [
-                r for r in runs.values() if (r.dataset_version, r.checks_fingerprint) == alike
-            ]
+            others = [run for run in runs.values() if run.is_like(base)]
             if others:
                 rows = [COMPARISONS.own(one.row()) for one in compare_runs(store, base, others)]
                 transaction.write(COMPARISONS, suite.name, rows, day=day)

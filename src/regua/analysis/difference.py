@@ -1,18 +1,34 @@
 """One run minus another, on the cases that both have unchanged."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from typing import Any
 
-import numpy as np
+import pyarrow.compute as pc
 
-from regua.common.orders import ORIGINS
-from regua.evaluation.results.finished import Tally
+from regua.common.figures import Change, Rate
+from regua.evaluation.results.tallies import Cases, Tally
 from regua.stats.means import weighted_size
 from regua.stats.paired import Flips, Pairs
 from regua.stats.rates import ALPHA
 
-Paired = dict[str, tuple[Tally, Tally]]
+
+@dataclass(frozen=True)
+class Paired:
+    """Two runs' tallies of the same cases, in the same order."""
+
+    base: Cases
+    other: Cases
+
+    @classmethod
+    def of(cls, pairs: Mapping[str, tuple[Tally, Tally]]) -> "Paired":
+        return cls(*(Cases.of({case: both[n] for case, both in pairs.items()}) for n in (0, 1)))
+
+    def take(self, chosen: Any) -> "Paired":
+        return Paired(self.base.take(chosen), self.other.take(chosen))
+
+    def __len__(self) -> int:
+        return len(self.other)
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,8 @@ class Difference:
     unresolved: int
     base_rate: float
     rate: float
+    base_rate_max: float
+    rate_max: float
     ci_low: float
     ci_high: float
     p_value: float
@@ -39,17 +57,28 @@ class Difference:
     def diff(self) -> float:
         return self.rate - self.base_rate
 
+    @property
+    def change(self) -> Change:
+        least, most = self.rate - self.base_rate_max, self.rate_max - self.base_rate
+        return Change(least, most, self.ci_low, self.ci_high)
+
+    @property
+    def rates(self) -> tuple[Rate, Rate]:
+        """The baseline's, and the candidate's."""
+        return Rate(self.base_rate, self.base_rate_max), Rate(self.rate, self.rate_max)
+
     def summary(self) -> dict[str, Any]:
         shown = {name: value for name, value in vars(self).items() if not isinstance(value, Flips)}
-        return shown | {"diff": self.diff}
+        ends = {"diff_min": self.change.least, "diff_max": self.change.most}
+        return shown | {"diff": self.diff} | ends
 
 
-def pair(base: dict[str, Tally], other: dict[str, Tally]) -> Paired:
-    return {
-        case: (base[case], tally)
-        for case, tally in other.items()
-        if case in base and base[case].case_hash == tally.case_hash
-    }
+def pair(base: Mapping[str, Tally], other: Mapping[str, Tally]) -> Paired:
+    before, after = Cases.of(base), Cases.of(other)
+    places = before.places_of(after.text("case_id"))
+    both = Paired(before.take(places[places >= 0]), after.take(places >= 0))
+    is_same = pc.equal(both.base.text("case_hash"), both.other.text("case_hash"))
+    return both.take(is_same.to_numpy(zero_copy_only=False))
 
 
 def difference(paired: Paired, alpha: float = ALPHA, *, tested: bool = True) -> Difference | None:
@@ -59,17 +88,9 @@ def difference(paired: Paired, alpha: float = ALPHA, *, tested: bool = True) -> 
     """
     if not paired:
         return None
-    origin = ORIGINS.first(tally.origin for _, tally in paired.values())
-    tallies = [both for both in paired.values() if both[1].origin == origin]
-    family = np.unique([other.family_id for _, other in tallies], return_inverse=True)[1]
-
-    def column(side: int, read: Callable[[Tally], int]) -> Any:
-        return np.array([read(both[side]) for both in tallies], dtype=np.int64)
-
-    n, least, most = (
-        [column(side, read) for side in (0, 1)]
-        for read in (lambda t: t.n, lambda t: t.passed, lambda t: t.at_most)
-    )
+    headline = paired.take(paired.other.is_headline)
+    family, sides = headline.other.families, (headline.base, headline.other)
+    n, least, most = ([getattr(one, name) for one in sides] for name in ("n", "passed", "at_most"))
     against = Pairs(family, most[0], n[0], least[1], n[1])
     in_favour = Pairs(family, least[0], n[0], most[1], n[1])
     unresolved = int(sum((most[side] - least[side]).sum() for side in (0, 1)))
@@ -78,13 +99,15 @@ def difference(paired: Paired, alpha: float = ALPHA, *, tested: bool = True) -> 
     surest, flips = (against, worst) if worst.diff > 0 else (in_favour, best)
     is_open = worst.diff <= 0 <= best.diff
     return Difference(
-        origin=origin,
-        n=len(tallies),
+        origin=str(paired.other.origin),
+        n=len(headline),
         fixed=_whole(((1 - most[0] / n[0]) * least[1] / n[1]).sum()),
         broken=_whole((least[0] / n[0] * (1 - most[1] / n[1])).sum()),
         unresolved=unresolved,
         base_rate=float((least[0] / n[0]).mean()),
         rate=float((least[1] / n[1]).mean()),
+        base_rate_max=float((most[0] / n[0]).mean()),
+        rate_max=float((most[1] / n[1]).mean()),
         ci_low=worst.interval(alpha).low,
         ci_high=best.interval(alpha).high,
         p_value=1.0 if is_open or not tested else surest.p_value(),
@@ -100,32 +123,26 @@ class TrafficDifference:
 
     rows: int
     diff: float
-    ci_low: float
-    ci_high: float
-    worst: float
-    """The difference if every unresolved trial went against the candidate."""
-    unresolved: bool
+    change: Change
 
     def summary(self) -> dict[str, Any]:
-        return {"traffic_diff": self.diff, "traffic_low": self.ci_low, "traffic_high": self.ci_high}
+        return dict(zip(NO_TRAFFIC, (self.diff, *astuple(self.change)), strict=True))
 
 
-NO_TRAFFIC = dict.fromkeys(["traffic_diff", "traffic_low", "traffic_high"])
+NO_TRAFFIC = dict.fromkeys(
+    f"traffic_{name}" for name in ("diff", "diff_min", "diff_max", "low", "high")
+)
 
 
-def by_traffic(
-    paired: Paired, alpha: float = ALPHA, rows: Mapping[str, int] | None = None
-) -> TrafficDifference | None:
+def by_traffic(paired: Paired, alpha: float = ALPHA, rows: Any = None) -> TrafficDifference | None:
     """By the candidate's weights, or by `rows`. None if these cases have no traffic."""
-    rows = {case: both[1].traffic for case, both in paired.items()} if rows is None else rows
-    if not (cases := [case for case, n in rows.items() if n and case in paired]):
+    rows = paired.other.traffic if rows is None else rows
+    if not (paired := paired.take(rows > 0)):
         return None
-    weights = np.array([rows[case] for case in cases], dtype=float)
-    family = np.unique([paired[case][1].family_id for case in cases], return_inverse=True)[1]
-    size, shares = weighted_size(weights, family), weights / weights.sum()
+    weights = rows[rows > 0].astype(float)
+    size, shares = weighted_size(weights, paired.other.families), weights / weights.sum()
     (base_least, base_most), (least, most) = (
-        np.array([(t.passed / t.n, t.at_most / t.n) for t in (paired[c][side] for c in cases)]).T
-        for side in (0, 1)
+        (one.passed / one.n, one.at_most / one.n) for one in (paired.base, paired.other)
     )
 
     def flips(base: Any, other: Any) -> Flips:
@@ -136,7 +153,7 @@ def by_traffic(
     worst, best = flips(base_most, least), flips(base_least, most)
     low, high = worst.interval(alpha).low, best.interval(alpha).high
     diff = float(shares @ (least - base_least))
-    return TrafficDifference(int(weights.sum()), diff, low, high, worst.diff, worst != best)
+    return TrafficDifference(int(weights.sum()), diff, Change(worst.diff, best.diff, low, high))
 
 
 def _whole(number: float) -> float:

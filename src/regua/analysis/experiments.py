@@ -6,8 +6,8 @@ from typing import Any
 from regua.analysis.compare import Comparison
 from regua.common import clock
 from regua.common.errors import InputError, suggest
+from regua.common.figures import Change
 from regua.common.who import who
-from regua.common.wording import points
 from regua.evaluation.results.finished import RunResult
 from regua.store.store import Store
 from regua.store.tables.decisions import EXPERIMENTS
@@ -37,7 +37,7 @@ def killed_before(store: Store, suite: Suite, candidate: str) -> list[str]:
     return [
         f"{candidate} was already tried as experiment {entry['experiment']} and killed on "
         f"{entry['decided_at']:%Y-%m-%d}"
-        + ("" if entry["diff"] is None else f", at {points(entry['diff'])} points")
+        + ("" if entry["diff"] is None else f", at {Change.of(entry)} points")
         + f": {entry['reason']}"
         for entry in entries(store, suite.name)
         if (entry["status"], entry["candidate_fingerprint"]) == ("killed", fingerprint)
@@ -88,7 +88,7 @@ def record_measurement(store: Store, name: str, comparison: Comparison) -> Entry
     kept = ("n", "fixed", "broken", "diff", "ci_low", "ci_high", "p_value", "z", "unresolved")
     (tokens, cost), (base_tokens, base_cost) = _use_a_trial(store, run), _use_a_trial(store, base)
     tokens_spent, usd_spent = _spent_on(store, run, base)
-    values = {key: whole[key] for key in kept} | {
+    values = {key: whole[key] for key in (*kept, "diff_min", "diff_max")} | {
         "status": "measured",
         "verdict": comparison.verdict,
         "run_id": run.run_id,
@@ -123,7 +123,7 @@ def amend(store: Store, suite: str, name: str, change: Callable[[Entry], Entry])
     def amended() -> Entry:
         entry = change(find_entry(store, suite, name))
         has_both = entry["diff"] is not None and entry["live_diff"] is not None
-        missing = entry["diff"] > 0 and entry["live_ci_low"] <= 0 if has_both else None
+        missing = entry["verdict"] == "better" and entry["live_ci_low"] <= 0 if has_both else None
         return entry | {"gain_missing_online": missing}
 
     return _append(store, suite, amended)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regua.common.wording import percent, points, points_span
+from regua.common.figures import Change, Rate
 from regua.evaluation.results.finished import RunResult, current_runs, newest
 from regua.stats.paired import unpaired
 from regua.store.store import Store
@@ -18,13 +18,19 @@ class Gap:
     gap: float
     ci_low: float
     ci_high: float
+    dev_rate_max: float
+    heldout_rate_max: float
 
     def __str__(self) -> str:
         warning = " It looks fitted to the dev cases." if self.ci_low > 0 else ""
+        dev, held = (
+            Rate(self.dev_rate, self.dev_rate_max),
+            Rate(self.heldout_rate, self.heldout_rate_max),
+        )
+        gap = Change(dev.least - held.most, dev.most - held.least, self.ci_low, self.ci_high)
         return (
-            f"{self.candidate}: dev {percent(self.dev_rate)}, held-out "
-            f"{percent(self.heldout_rate)}, a gap of {points(self.gap)} points "
-            f"({points_span(self.ci_low, self.ci_high)}).{warning}"
+            f"{self.candidate}: dev {dev}, held-out {held}, a gap of {gap} points "
+            f"({gap.interval()}).{warning}"
         )
 
 
@@ -38,4 +44,13 @@ def gap_of(store: Store, heldout: RunResult) -> Gap | None:
         return None
     around = unpaired(dev.pass_rate, dev.interval, heldout.pass_rate, heldout.interval)
     gap = dev.pass_rate - heldout.pass_rate
-    return Gap(heldout.candidate, dev.pass_rate, heldout.pass_rate, gap, around.low, around.high)
+    return Gap(
+        heldout.candidate,
+        dev.pass_rate,
+        heldout.pass_rate,
+        gap,
+        around.low,
+        around.high,
+        dev.pass_rate_max,
+        heldout.pass_rate_max,
+    )

@@ -1,6 +1,7 @@
 """Signs that a suite, or a model under it, needs a person's attention."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 from regua.analysis.compare import compare_runs, flipped_cases
@@ -8,7 +9,7 @@ from regua.analysis.contamination import paraphrase_drop
 from regua.calls.llm import LanguageModel
 from regua.common import clock
 from regua.common.errors import IncompleteError
-from regua.common.wording import count, percent, points, points_span
+from regua.common.wording import count
 from regua.evaluation.results.finished import RunResult, current_runs, newest, read_results
 from regua.store.selection import Selection
 from regua.store.store import Store
@@ -31,54 +32,80 @@ _DRIFT_ALPHA = 0.01
 _CASES_SHOWN = 20
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A warning, and where its cases are. Runs are named by their ids."""
+
+    text: str
+    cases: dict[str, str] | None = None
+    """Filters of the run's cases."""
+    broken_since: str | None = None
+    case_id: str | None = None
+
+
 def health_of(store: Store, suite: Suite, run: RunResult) -> dict[str, list[str]]:
     """The warnings of each kind, for a dev run."""
-    recent = store.select(
+    return {kind: [one.text for one in own] for kind, own in findings_of(store, suite, run).items()}
+
+
+def findings_of(
+    store: Store, suite: Suite, run: RunResult, *, of_the_suite: bool = True
+) -> dict[str, list[Finding]]:
+    """`of_the_suite` adds what would be the same for each of the day's candidates."""
+    return {
+        "not_saturated": list(_saturation(suite, run)),
+        "cases_passable": list(_never_passed(store, run) if of_the_suite else ()),
+        "no_drift": list(_drift(store, run)),
+        "no_new_failures": list(_new_failures(store, run) if suite.kind == "regression" else ()),
+        "no_contamination": list(_contamination(store, suite, run)),
+        "model_supported": [Finding(text) for text in _deprecation(suite, run)],
+    }
+
+
+def _recent(store: Store, run: RunResult) -> Selection:
+    return store.select(
         RESULTS,
-        suite.name,
+        run.suite,
         split="dev",
         off_schedule=False,
         checks_fingerprint=run.checks_fingerprint,
     ).where(lambda file: run.day - _HISTORY <= date.fromisoformat(file.keys["day"]) <= run.day)
-    return {
-        "not_saturated": list(_saturation(suite, run)),
-        "cases_passable": list(_never_passed(store, run, recent)),
-        "no_drift": list(_drift(store, run)),
-        "no_new_failures": list(
-            _new_failures(store, run, recent) if suite.kind == "regression" else ()
-        ),
-        "no_contamination": list(_contamination(store, suite, run)),
-        "model_supported": list(_deprecation(suite, run)),
-    }
 
 
-def _saturation(suite: Suite, run: RunResult) -> Iterator[str]:
+def _saturation(suite: Suite, run: RunResult) -> Iterator[Finding]:
     speaks_for_suite = suite.baseline in (None, run.candidate)
     if suite.kind == "capability" and speaks_for_suite and run.ci_low >= _SATURATED:
-        yield (
-            f"{run.candidate} passes {percent(run.pass_rate)}, so {suite.name} can show little "
-            "more gain. Set kind: regression, and start a suite of harder cases."
+        yield Finding(
+            f"{run.candidate} passes {run.rate}, so {suite.name} can show little more gain. Set "
+            "kind: regression, and start a suite of harder cases.",
+            {"status": "fail"},
         )
 
 
-def _never_passed(store: Store, run: RunResult, recent: Selection) -> Iterator[str]:
-    ids = {file.keys["run_id"] for file in recent.files}
+def never_passed(store: Store, run: RunResult) -> list[str]:
+    """The run's cases that two candidates or more have failed lately, and that none has passed."""
+    ids = {file.keys["run_id"] for file in _recent(store, run).files}
     trials = store.select(TRIALS, run.suite, heldout=False).where(lambda f: f.keys["run_id"] in ids)
     with store.sql(trials=trials) as database:
         query = """
             SELECT case_id FROM trials GROUP BY case_id, case_hash
             HAVING NOT bool_or(status = 'pass') AND bool_or(run_id = $1)
-                AND count(DISTINCT candidate) FILTER (status = 'fail') > 1
+                AND min(candidate) FILTER (status = 'fail')
+                    < max(candidate) FILTER (status = 'fail')
             ORDER BY case_id"""
-        cases = [case for (case,) in database.execute(query, [run.run_id]).fetchall()]
-    if cases:
-        yield (
+        return [case for (case,) in database.execute(query, [run.run_id]).fetchall()]
+
+
+def _never_passed(store: Store, run: RunResult) -> Iterator[Finding]:
+    if cases := never_passed(store, run):
+        yield Finding(
             f"Cases that no candidate has passed: {len(cases):,}, such as {cases[0]}. "
-            "A label or a check may be wrong."
+            "A label or a check may be wrong.",
+            {"status": "never passed"},
         )
 
 
-def _drift(store: Store, run: RunResult) -> Iterator[str]:
+def _drift(store: Store, run: RunResult) -> Iterator[Finding]:
     """Against the run before, for a sudden drop, and the oldest of a month, for a slow one."""
     if run.asked_at is None:
         return
@@ -97,18 +124,19 @@ def _drift(store: Store, run: RunResult) -> Iterator[str]:
             continue
         if found.verdict == "worse":
             whole = found.whole
-            yield (
-                f"{run.candidate} has drifted since {base.asked_at:%Y-%m-%d}: {points(whole.diff)} "
-                f"points ({points_span(whole.ci_low, whole.ci_high)}) on "
-                f"{count(whole.n, 'unchanged case')}, with no change to it here."
+            yield Finding(
+                f"{run.candidate} has drifted since {base.asked_at:%Y-%m-%d}: {whole.change} "
+                f"points ({whole.change.interval()}) on {count(whole.n, 'unchanged case')}, with "
+                "no change to it here.",
+                broken_since=base.run_id,
             )
             return
 
 
-def _new_failures(store: Store, run: RunResult, recent: Selection) -> Iterator[str]:
+def _new_failures(store: Store, run: RunResult) -> Iterator[Finding]:
     """Running again must not make them old: the run before is another day's, or another build's."""
     before = newest(
-        recent.where(
+        _recent(store, run).where(
             lambda file: (
                 file.keys["candidate"] == run.candidate
                 and (file.keys["day"], file.keys["candidate_fingerprint"])
@@ -123,15 +151,24 @@ def _new_failures(store: Store, run: RunResult, recent: Selection) -> Iterator[s
     broken = [row for row in flipped if row["change"] == "broken"]
     for row in broken[:_CASES_SHOWN]:
         # Dagster's logs are beyond a purge, so they get the id and not the text.
-        yield f"{run.candidate} newly fails {row['check_name']} on {row['case_id']}."
+        yield Finding(
+            f"{run.candidate} newly fails {row['check_name']} on {row['case_id']}.",
+            case_id=row["case_id"],
+        )
     if before and len(broken) > _CASES_SHOWN:
         command = f"regua compare {run.suite} {before.run_id} {run.run_id}"
-        yield f"{len(broken) - _CASES_SHOWN:,} more are new failures. See: {command}"
+        yield Finding(
+            f"{len(broken) - _CASES_SHOWN:,} more are new failures. See: {command}",
+            broken_since=before.run_id,
+        )
 
 
-def _contamination(store: Store, suite: Suite, run: RunResult) -> Iterator[str]:
+def _contamination(store: Store, suite: Suite, run: RunResult) -> Iterator[Finding]:
     if (drop := paraphrase_drop(store, suite, run)) and drop.ci_high < 0:
-        yield f"{run.candidate} does worse on paraphrases. It may know these cases by heart."
+        yield Finding(
+            f"{run.candidate} does worse on paraphrases. It may know these cases by heart.",
+            {"status": "fail", "origin": "synthetic"},
+        )
 
 
 def _deprecation(suite: Suite, run: RunResult) -> Iterator[str]:

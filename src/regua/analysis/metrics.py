@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from regua.analysis.difference import Paired
-from regua.common.orders import ORIGINS
 from regua.evaluation.metrics.numbers import Number, run_metrics
 from regua.evaluation.results.finished import RunResult
 from regua.store.store import Store
@@ -66,8 +65,7 @@ def metric_differences(
     """Of the headline cases. By default all numbers, but of a held-out run only the main ones."""
     if not store.select(MEASUREMENTS, run.suite, run_id=run.run_id):
         return []
-    origin = ORIGINS.first_or_none(tally.origin for _, tally in paired.values())
-    families = {case: t.family_id for case, (_, t) in paired.items() if t.origin == origin}
+    families = paired.other.take(paired.other.is_headline).family_ids()
     before, after = (run_metrics(store, run.suite, r.run_id, families).numbers for r in (base, run))
     if names is None:
         names = [name for name, one in after.items() if run.split == "dev" or not one.is_detail]

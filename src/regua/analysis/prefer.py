@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regua.analysis.difference import difference
+from regua.analysis.difference import Paired, difference
 from regua.calls.cache import Asker, open_call_cache
 from regua.calls.helpers import Helper
 from regua.calls.questions import Ask, NoReplyError, as_material, ask_typed, object_format
 from regua.common.errors import IncompleteError
 from regua.common.orders import ORIGINS
 from regua.common.progress import Progress
-from regua.evaluation.results.finished import RunResult, Tally
+from regua.evaluation.results.finished import RunResult
+from regua.evaluation.results.tallies import Tally
 from regua.evaluation.runs import read_runs
 from regua.evaluation.scores.grade import read_trials
 from regua.kinds.checks.base import Trial
@@ -138,7 +139,9 @@ def _totals(judged: list[_Judged]) -> dict[str, Any]:
         return Tally("", case["family_id"], case["origin"], "", 1, won, not (won or one.error), 0)
 
     # A win is to a preference what a fixed case is to a comparison, errors and all.
-    whole = difference({str(n): (tally(one, "a"), tally(one, "b")) for n, one in enumerate(judged)})
+    whole = difference(
+        Paired.of({str(n): (tally(one, "a"), tally(one, "b")) for n, one in enumerate(judged)})
+    )
     assert whole
     winners = Counter(one.winner for one in judged)
     asked = [one for one in judged if one.votes and not one.error]

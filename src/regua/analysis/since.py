@@ -31,9 +31,12 @@ class Since:
         told = f"Since its run of {self.previous.day}, {what} changed"
         if not self.flips:
             return f"{told}."
+        open_ = f", with {count(self.flips.unresolved, 'trial')} unresolved" * bool(
+            self.flips.unresolved
+        )
         return (
             f"{told}: {amount(self.flips.fixed)} fixed and {amount(self.flips.broken)} broken, "
-            f"of {count(self.flips.n, 'shared case')}."
+            f"of {count(self.flips.n, 'shared case')}{open_}."
         )
 
     def summary(self) -> dict[str, Any]:

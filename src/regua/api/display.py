@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from regua.common.wording import dollars, rate_text, shorten, span
+from regua.common.figures import Rate
+from regua.common.wording import dollars, shorten, span
 
 # A notebook would read text between two dollar signs as mathematics.
 _NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'
@@ -53,7 +54,7 @@ def rates(rows: Sequence[Mapping[str, Any]], *naming: str) -> Iterator[str | Gri
     lines = [
         [
             *(str(row[name]) for name in naming),
-            *(rate_text(row), span(row["ci_low"], row["ci_high"])),
+            *(str(Rate.of(row)), span(row["ci_low"], row["ci_high"])),
             *(f"{row[name]:,}" for name in counts),
             dollars(row["paid_usd"]),
         ]

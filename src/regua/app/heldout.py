@@ -28,10 +28,13 @@ def log_look_once(
 ) -> None:
     """Logs nothing if this person has had the same look since then, as after a double click."""
     with store.lock(f"beginning-{suite.name}"):
-        for row in store.select(HELDOUT_LOG, suite.name).rows():
-            if (row["who"], row["action"]) == (who(), action) and row["looked_at"] > since:
-                return
-        log_look(store, suite, action, detail, reason)
+        if not has_looked(store, suite, action, since):
+            log_look(store, suite, action, detail, reason)
+
+
+def has_looked(store: Store, suite: Suite, action: str, since: datetime) -> bool:
+    rows = store.select(HELDOUT_LOG, suite.name).rows()
+    return any((r["who"], r["action"]) == (who(), action) and r["looked_at"] > since for r in rows)
 
 
 def log_query(store: Store, suites: Sequence[Suite], query: str, reason: str | None) -> None:

@@ -4,11 +4,11 @@ import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from regua.app.heldout import log_look_once
+from regua.app.heldout import has_looked, log_look_once
 from regua.common import clock
 from regua.common.errors import InputError
 from regua.review import record
-from regua.review.items import ANY_LOGGED, Item, Pick, load_items
+from regua.review.items import ANY_LOGGED, Item, Pick, inputs_of, load_items
 from regua.review.opinions import Opinions, heldout_disputes, read_opinions
 from regua.review.queue import GROUPS, Entry, read_queue
 from regua.review.record import MAX_CHARS, ReviewInput
@@ -25,6 +25,7 @@ __all__ = [
     "Reviewer",
     "begin_labelling",
     "can_read_feedback",
+    "has_begun_labelling",
     "waiting_counts",
 ]
 
@@ -34,6 +35,7 @@ _DOUBLE_CLICK = timedelta(seconds=30)
 _MAX_REASON_CHARS = 500
 # An entry's text may have been erased since the queue was read.
 _SPARE_ENTRIES = 3
+DISPUTES_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,20 @@ class NextReview:
     counts: dict[str, int]
     opinions: Opinions
     all_disputes: list[Row]
+    disputed_inputs: dict[str, str]
+    """Of the first few."""
     last: Row | None
     sees_feedback: bool
 
 
-def waiting_counts(store: Store, suite: Suite) -> dict[str, int]:
-    return read_queue(store, suite, 0).counts
+def waiting_counts(store: Store, suite: Suite, *, heldout: bool = False) -> dict[str, int]:
+    """Totals are no look at held-out data."""
+    return read_queue(store, suite, 0, heldout=heldout).counts
+
+
+def has_begun_labelling(store: Store, suite: Suite) -> bool:
+    """By the log, since whoever has the token could write any cookie."""
+    return has_looked(store, suite, "label", clock.now() - LABELLING_SESSION - _DOUBLE_CLICK)
 
 
 def begin_labelling(store: Store, suite: Suite, reason: str, last_end: datetime) -> datetime:
@@ -79,13 +89,16 @@ class Reviewer:
         picks = [pick] if pick else [entry.pick for entry in queue.entries] + edited
         item = next(iter(load_items(store, suite, picks, heldout=heldout).values()), None)
         opinions = read_opinions(store, suite)
+        disputes = heldout_disputes(store, suite) if heldout else opinions.disputes
+        named = [row["case_id"] for row in disputes[:DISPUTES_LISTED]]
         return NextReview(
             item=item,
             needs_label=bool(item and record.needs_label(suite, item)),
             entry=next((e for e in queue.entries if item and e.case_id == item.case_id), None),
             counts=queue.counts,
             opinions=opinions,
-            all_disputes=heldout_disputes(store, suite) if heldout else opinions.disputes,
+            all_disputes=disputes,
+            disputed_inputs=inputs_of(store, suite, named, heldout=heldout),
             last=record.last_review(store, suite, heldout=heldout),
             sees_feedback=can_read_feedback(store, suite),
         )

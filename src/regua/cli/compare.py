@@ -23,11 +23,8 @@ from regua.common.errors import Exit
 from regua.common.wording import (
     amount,
     count,
-    dollars,
     p_text,
     percent,
-    points,
-    points_span,
     shorten,
     traffic_note,
 )
@@ -80,13 +77,13 @@ def _print_comparison(suite: "Suite", found: "NamedComparison") -> None:
     print_diff(settings)
     say()
     sides = (
-        (with_its_model(base, settings.base_model), whole.base_rate, one.base),
-        (with_its_model(name, settings.model), whole.rate, one.run),
+        (with_its_model(base, settings.base_model), whole.rates[0], one.base),
+        (with_its_model(name, settings.model), whole.rates[1], one.run),
     )
     print_table(
         ["", "Pass rate", "Cost", "Median latency"],
         (
-            [label, percent(rate), dollars(run.cost_usd), _milliseconds(run.latency_ms)]
+            [label, str(rate), str(run.cost), _milliseconds(run.latency_ms)]
             for label, rate, run in sides
         ),
     )
@@ -110,8 +107,8 @@ def _print_comparison(suite: "Suite", found: "NamedComparison") -> None:
 def _differences(suite: "Suite", one: "Comparison") -> Iterator[list[str]]:
     def by_traffic(part: "TrafficDifference | None") -> Iterator[list[str]]:
         if part and one.run.has_repeats:
-            ends = points_span(part.ci_low, part.ci_high)
-            yield ["  by traffic", count(part.rows, "row"), "", "", points(part.diff), ends, ""]
+            ends = part.change.interval()
+            yield ["  by traffic", count(part.rows, "row"), "", "", str(part.change), ends, ""]
 
     yield ["all cases", *_cells(one.whole)]
     yield from by_traffic(one.traffic)
@@ -144,8 +141,8 @@ def _cells(part: "Difference") -> list[str]:
     counts = map(amount, (part.n, part.fixed, part.broken))
     return [
         *counts,
-        points(part.diff),
-        points_span(part.ci_low, part.ci_high),
+        str(part.change),
+        part.change.interval(),
         p_text(part.p_value),
     ]
 

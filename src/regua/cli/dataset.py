@@ -98,7 +98,11 @@ def diff(
 
 def _detail(case: dict[str, str | None]) -> str:
     labels = (shorten(label, 12) for label in (case["old_expected"], case["new_expected"]) if label)
-    return shorten(case["reason"], 27) or " → ".join(dict.fromkeys(labels))
+    detail = shorten(case["reason"], 27) or " → ".join(dict.fromkeys(labels))
+    modes = [shorten(case[f"{age}_failure_mode"], 12) or "none" for age in ("old", "new")]
+    if case["change"] == "relabelled" and case["old_failure_mode"] != case["new_failure_mode"]:
+        return f"{detail}\nmode: {' → '.join(modes)}".strip()
+    return detail
 
 
 @app.command()

@@ -8,7 +8,8 @@ from regua.cli.findings import print_presumed, print_problems, run_warnings
 from regua.cli.naming import split_name
 from regua.cli.output import VERDICT_STYLES, print_table, say
 from regua.cli.production import print_production
-from regua.common.wording import count, dollars, rate_text, span
+from regua.common.figures import Rate
+from regua.common.wording import count, dollars, span
 from regua.store.store import Store
 
 
@@ -56,7 +57,7 @@ def _cells(run: RunDetails, is_first: bool) -> list[str | Text]:
         result["suite"] * is_first,
         cases * is_first,
         result["candidate"],
-        Text(rate_text(result), style="bold"),
+        Text(str(Rate.of(result)), style="bold"),
         span(result["ci_low"], result["ci_high"]),
         dollars(result["paid_usd"]),
         Text(result["gate"] or "", VERDICT_STYLES.get(result["gate"], "")),

@@ -15,6 +15,7 @@ from regua.cli.options import (
 )
 from regua.cli.output import TerminalProgress, print_json, print_table, say
 from regua.common.errors import Exit
+from regua.common.figures import Change
 from regua.common.wording import amount, count, dollars, p_text, points, points_span, shorten
 
 app = typer.Typer(
@@ -136,11 +137,11 @@ def list_entries(
                 *(
                     ["–"] * 2
                     if entry["diff"] is None
-                    else [points(entry["diff"]), f"{entry['z']:.1f}"]
+                    else [str(Change.of(entry)), f"{entry['z']:.1f}"]
                 ),
                 dollars(entry["usd_spent"]),
                 "no gain"
-                if entry["gain_missing_online"]
+                if entry["gain_missing_online"] and entry["verdict"] == "better"
                 else "–"
                 if entry["live_n"] is None
                 else points(entry["live_diff"]),
@@ -160,7 +161,7 @@ def _show(entry: dict[str, Any], as_json: bool) -> None:
     say(f"Hypothesis: {entry['hypothesis']}")
     if entry["diff"] is not None:
         say(
-            f"Held-out: {entry['verdict']}, {points(entry['diff'])} points "
+            f"Held-out: {entry['verdict']}, {Change.of(entry)} points "
             f"({points_span(entry['ci_low'], entry['ci_high'])}), z {entry['z']:.2f}, "
             f"p {p_text(entry['p_value'])}; {amount(entry['fixed'])} fixed and "
             f"{amount(entry['broken'])} broken of {entry['n']:,}"
@@ -180,7 +181,7 @@ def _show(entry: dict[str, Any], as_json: bool) -> None:
     if entry["live_n"]:
         interval = points_span(entry["live_ci_low"], entry["live_ci_high"])
         say(f"Live: {points(entry['live_diff'])} points ({interval}) on {entry['live_n']:,}")
-    if entry["gain_missing_online"]:
+    if entry["gain_missing_online"] and entry["verdict"] == "better":
         too_small = " The live test is too small to rule it out." * (
             entry["live_ci_high"] >= entry["diff"]
         )

@@ -6,12 +6,12 @@ from rich.text import Text
 
 from regua.app.details import RunDetails
 from regua.cli.output import VERDICT_STYLES, print_table, say
+from regua.common.figures import AtLeast, Change
 from regua.common.wording import (
     amount,
     count,
     dollars,
     percent,
-    points,
     points_span,
     shorten,
     span,
@@ -25,8 +25,9 @@ def print_reliability(runs: list[RunDetails]) -> None:
     if runs[0].result["n_trials"] == runs[0].result["n_cases"]:
         return
 
-    def cell(row: Result, name: str) -> str:
-        return f"{percent(row[name])} ({span(row[f'{name}_low'], row[f'{name}_high'])[:-1]})"
+    def cell(run: RunDetails, row: Result, name: str) -> str:
+        shown = AtLeast(percent(row[name]), bool(run.result["unresolved"]))
+        return f"{shown} ({span(row[f'{name}_low'], row[f'{name}_high'])[:-1]})"
 
     say()
     print_table(
@@ -35,8 +36,8 @@ def print_reliability(runs: list[RunDetails]) -> None:
             [
                 run.result["candidate"] * (row["k"] == 1),
                 str(row["k"]),
-                cell(row, "pass_at_k"),
-                cell(row, "pass_all_k"),
+                cell(run, row, "pass_at_k"),
+                cell(run, row, "pass_all_k"),
             ]
             for run in runs
             for row in run.reliability
@@ -54,7 +55,7 @@ def print_decisions(suite: Suite, runs: list[RunDetails]) -> None:
     for run in runs:
         cells, gate = [""] * 4, run.result["gate"]
         if row := run.against_baseline:
-            cells = [amount(row["fixed"]), amount(row["broken"]), points(row["diff"])]
+            cells = [amount(row["fixed"]), amount(row["broken"]), str(Change.of(row))]
             cells.append(points_span(row["ci_low"], row["ci_high"]))
             together = max(together, row["n_compared"])
         if row or gate:
@@ -70,7 +71,7 @@ def print_decisions(suite: Suite, runs: list[RunDetails]) -> None:
     for result in (run.result for run in runs if run.result["paraphrases"]):
         drop = result["paraphrases"]
         say(
-            f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {points(drop['diff'])} "
+            f"{result['candidate']} on {count(drop['n'], 'paraphrase')}: {Change.of(drop)} "
             f"points against their originals ({points_span(drop['ci_low'], drop['ci_high'])})."
         )
     if warnings := run_warnings(runs):

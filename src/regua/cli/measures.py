@@ -6,17 +6,13 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from regua.cli.output import print_table, say
+from regua.common.figures import Change, Rate
 from regua.common.wording import (
     count,
     figure,
     figure_span,
-    points,
-    points_span,
-    rate_text,
     shorten,
-    span,
     traffic_note,
-    traffic_text,
 )
 
 if TYPE_CHECKING:
@@ -36,11 +32,10 @@ def print_traffic(runs: "list[RunDetails]") -> None:
 
     def cells(run: "RunDetails") -> list[str]:
         row, against = run.result, run.against_baseline
-        own = [row["candidate"], traffic_text(row), span(row["traffic_low"], row["traffic_high"])]
+        own = [row["candidate"], str(rate := Rate.by_traffic(row)), rate.interval()]
         if not against or against["traffic_diff"] is None:
             return [*own, "", ""]
-        ends = points_span(against["traffic_low"], against["traffic_high"])
-        return [*own, points(against["traffic_diff"]), ends]
+        return [*own, str(change := Change.by_traffic(against)), change.interval()]
 
     rows = [cells(run) for run in weighed]
     headers = ["By traffic", "Pass rate", "95% interval"]
@@ -76,14 +71,14 @@ def print_metadata(runs: "list[RunDetails]") -> None:
 def _by_case(row: dict[str, Any] | None) -> Text:
     if not (row and row["n_cases"]):
         return Text("–")
-    cell = f"{rate_text(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
+    cell = Rate.of(row).with_interval()
     return Text(f"{STANDS_OUT} {cell}", "bold") if row["stands_out"] else Text(cell)
 
 
 def _by_traffic(row: dict[str, Any] | None) -> str:
     if not (row and row["traffic_rows"]):
         return "–"
-    return f"{traffic_text(row, 0)} ({span(row['traffic_low'], row['traffic_high'], 0)[:-1]})"
+    return Rate.by_traffic(row).with_interval()
 
 
 def print_metrics(runs: "list[RunDetails]") -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from regua.evaluation.results.finished import Slice
+    from regua.evaluation.results.tallies import Slice
     from regua.suite.model import Suite
 
 

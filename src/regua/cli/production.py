@@ -5,7 +5,8 @@ from typing import Any
 from rich.text import Text
 
 from regua.cli.output import print_table, say
-from regua.common.wording import count, figure, figure_span, percent, rate_text, shorten, span
+from regua.common.figures import Rate
+from regua.common.wording import count, figure, figure_span, percent, shorten
 
 Row = dict[str, Any]
 
@@ -47,7 +48,7 @@ def print_production(days: list[Row] | None) -> None:
 
 
 def _cells(row: Row) -> list[str | Text]:
-    rate = [rate_text(row), span(row["ci_low"], row["ci_high"])] if row["n"] else ["–", "–"]
+    rate = [str(Rate.of(row)), Rate.of(row).interval()] if row["n"] else ["–", "–"]
     thumbs = row["rated"] and f"{percent(row['rated_down'] / row['rated'])} of {row['rated']:,}"
     return [
         f"{row['day']}{' so far' * row['is_partial']}",

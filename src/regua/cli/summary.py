@@ -17,7 +17,8 @@ from regua.cli.measures import CANDIDATES_ACROSS, print_metadata, print_metrics,
 from regua.cli.naming import slice_names, split_name
 from regua.cli.output import print_table, say
 from regua.cli.production import print_production
-from regua.common.wording import count, dollars, percent, rate_text, span
+from regua.common.figures import AtLeast, Rate
+from regua.common.wording import count, dollars, percent, span
 from regua.evaluation.request import RunRequest
 from regua.store.store import Store
 from regua.suite.model import Suite
@@ -121,11 +122,12 @@ def _print_totals(results: list[Result]) -> None:
         (
             [
                 result["candidate"],
-                Text(rate_text(result), style="bold"),
+                Text(str(Rate.of(result)), style="bold"),
                 span(result["ci_low"], result["ci_high"]),
                 *(f"{result[name]:,}" for name in ("passed", "failed")),
                 *(_loud(result[name]) for name in ("errored", "skipped")),
-                *(dollars(result[name]) for name in ("cost_usd", "paid_usd")),
+                str(AtLeast.cost(result)),
+                dollars(result["paid_usd"]),
             ]
             for result in results
         ),
@@ -150,7 +152,7 @@ def _print_days(results: list[Result]) -> None:
             [
                 *(str(result[name]) for name in ("day", "dataset_version", "candidate")),
                 f"{result['n_cases']:,}",
-                rate_text(result),
+                str(Rate.of(result)),
                 span(result["ci_low"], result["ci_high"]),
                 f"{result['calls']:,}",
             ]
@@ -184,13 +186,17 @@ def _slice_cells(suite: Suite, run: RunDetails) -> dict[str, str]:
         if name := names.get((row["dimension"], row["value"])):
             is_apart = row["dimension"] != "origin" and row["origin"] != result["origin"]
             name += " (synthetic)" * is_apart
-            cells[name] = f"{rate_text(row, 0)} ({span(row['ci_low'], row['ci_high'], 0)[:-1]})"
+            cells[name] = (rate := Rate.of(row)).with_interval()
             if row["corrected_rate"] is not None:
                 interval = span(row["corrected_low"], row["corrected_high"], 0)[:-1]
-                cells[f"{name}, corrected"] = f"{percent(row['corrected_rate'], 0)} ({interval})"
+                cells[f"{name}, corrected"] = (
+                    f"{AtLeast(percent(row['corrected_rate'], 0), rate.is_open)} ({interval})"
+                )
     has_parts = sum(row["dimension"] == "check" for row in rows) > 1
     if has_parts or (cells and abs(result["mean_score"] - result["pass_rate"]) > 1e-9):
-        cells["mean score, with partial credit"] = f"{result['mean_score']:.2f}"
+        cells["mean score, with partial credit"] = str(
+            AtLeast(f"{result['mean_score']:.2f}", Rate.of(result).is_open)
+        )
     return cells
 
 

@@ -5,14 +5,13 @@ from typing import Any
 from regua.app.tries import Tried
 from regua.cli.changes import print_diff, with_its_model
 from regua.cli.output import say
+from regua.common.figures import Rate
 from regua.common.values import to_json
 from regua.common.wording import (
     amount,
     count,
     dollars,
-    points,
     points_span,
-    rate_text,
     shorten,
     span,
 )
@@ -121,13 +120,13 @@ def _print_numbers(tried: Tried, request: TryRequest) -> None:
     if request.case is None:
         if found:
             flips = f"Fixed {amount(found.fixed)} and broke {amount(found.broken)} of {found.n:,}"
-            diff = "" if found.unresolved else f"{points(found.diff)} points, "
+            diff = f"{found.change} points, "
             interval = f": {diff}95% interval {points_span(found.ci_low, found.ci_high)}"
             say(f"{flips}{interval * (not request.failed)}.")
         unit = "trials" if row["n_trials"] > row["n_cases"] else "cases"
         open_ = "".join(f", {row[name]:,} {name}" for name in ("errored", "skipped") if row[name])
         say(
-            f"Passed {row['passed']:,} of {row['n_trials']:,} {unit}{open_}: {rate_text(row)}, "
+            f"Passed {row['passed']:,} of {row['n_trials']:,} {unit}{open_}: {Rate.of(row)}, "
             f"95% interval {span(row['ci_low'], row['ci_high'])}."
         )
     paid = "an unknown cost" if row["paid_usd"] is None else dollars(row["paid_usd"])

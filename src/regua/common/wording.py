@@ -6,6 +6,8 @@ from typing import Any
 
 def percent(rate: float, digits: int = 1) -> str:
     """Rounding never turns some failures into 100%, or some passes into 0%."""
+    if not digits and 0 < min(rate, 1 - rate) < 0.01:  # Else 99.7% would read as 99%.
+        digits = 1
     step = 10**-digits
     shown = rate * 100 if rate in (0, 1) else min(max(rate * 100, step), 100 - step)
     return f"{shown:.{digits}f}%"
@@ -51,12 +53,6 @@ def shorten(text: str | None, limit: int) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
-def rate_text(row: Mapping[str, Any], digits: int = 1) -> str:
-    """A range, if unresolved trials leave it open."""
-    low, high = row["pass_rate"], row["pass_rate_max"]
-    return percent(low, digits) if low == high else span(low, high, digits)
-
-
 def figure(value: float | None, sign: str = "") -> str:
     """A metric's value, to three digits or to the unit. `sign` is + for a difference."""
     if value is None:
@@ -70,14 +66,6 @@ def figure(value: float | None, sign: str = "") -> str:
 
 def figure_span(low: float | None, high: float | None, sign: str = "") -> str:
     return "–" if low is None else f"{figure(low, sign)} to {figure(high, sign)}"
-
-
-def traffic_text(row: Mapping[str, Any], digits: int = 1) -> str:
-    """A rate by traffic, as `rate_text` gives the one by case."""
-    if row["traffic_rate"] is None:
-        return "–"
-    low, high = row["traffic_rate"], row["traffic_rate_max"]
-    return percent(low, digits) if abs(high - low) < 1e-9 else span(low, high, digits)
 
 
 def traffic_note(result: Mapping[str, Any]) -> str:

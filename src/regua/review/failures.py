@@ -17,6 +17,8 @@ from regua.store.tables.production import PRODUCTION_SCORES
 from regua.suite.model import Suite
 
 PRODUCTION_DAYS = 7
+_MOST_CASES = 5000
+"""Of a larger run, so many are grouped. That is enough to pick a day's reading from."""
 _SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("case_id", "kind", "cause", "ref")] + [("rank", pa.int64())]
 )
@@ -49,7 +51,7 @@ def failing_answers(
 
 
 def _of_run(store: Store, run: RunResult) -> Iterator[Row]:
-    with open_failures(store, run) as database:
+    with open_failures(store, run, most=_MOST_CASES) as database:
         found = group_failures(database)
         trials = dict(
             database.sql("SELECT case_id, failed_trial FROM known WHERE failed > 0").fetchall()

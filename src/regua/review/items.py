@@ -11,7 +11,7 @@ from regua.common.replies import read_reply
 from regua.common.values import digest, from_json
 from regua.evaluation.production.record import logged_ref
 from regua.kinds.candidates.recorded import PRODUCTION
-from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_of_day
+from regua.review.tables import Row, fetch, open_decisions, published, query_feedback, runs_as_of
 from regua.store.store import Store
 from regua.store.tables.datasets import SUCCESSORS
 from regua.store.tables.runs import RESPONSES
@@ -33,6 +33,7 @@ _CASES = """
                WHEN label_source <> 'reviewer' OR known.expected = passed_answer THEN known.expected
                WHEN label_source IS NULL AND known.input IS NOT NULL THEN passed_answer
            END) AS label,
+           label_source = 'reviewer' AS was_a_reviewers,
            coalesce(is_reviewed OR label_source = 'reviewer', false) AS is_reviewed,
            coalesce(settled.failure_mode, known.failure_mode) AS failure_mode,
            coalesce(expected_is_json, (SELECT bool_and(expected_is_json) FROM cases
@@ -47,6 +48,11 @@ _LOGGED = f"""
         PARTITION BY case_id, hash(context, output, transcript, rating) ORDER BY moment DESC) = 1
     ORDER BY if(rating IN ('escalated', 'down'), {RATINGS.sql_rank("rating")}, NULL) NULLS LAST,
              moment DESC"""
+
+# What a withdrawn label had covered.
+_SOURCE_LABELS = """
+    SELECT case_id, min(expected) AS expected FROM dev_feedback
+    WHERE case_id IN (SELECT unnest($ids)) GROUP BY case_id HAVING count(DISTINCT expected) = 1"""
 
 _TEXT_IDS = """
     SELECT case_id, min(text_id) AS text_id FROM feedback
@@ -130,6 +136,11 @@ def load_items(
         for row in query_feedback(store, suite, _TEXT_IDS, ids=ids):
             cases[row["case_id"]]["text_id"] = row["text_id"]
     else:
+        withdrawn = [
+            n for n, case in cases.items() if case["was_a_reviewers"] and not case["label"]
+        ]
+        for row in query_feedback(store, suite, _SOURCE_LABELS, ids=withdrawn) if withdrawn else ():
+            cases[row["case_id"]]["label"] = row["expected"]
         for row in query_feedback(store, suite, _LOGGED, ids=ids):
             _complete(cases[row["case_id"]], row)
             if row["output"] is not None or row["transcript"] is not None:
@@ -143,6 +154,12 @@ def load_items(
         for pick, answer in found.items()
         if answer is not None and cases[pick.case_id]["input"] is not None
     }
+
+
+def inputs_of(store: Store, suite: Suite, ids: list[str], *, heldout: bool) -> dict[str, str]:
+    """Of those that the last version holds, or left waiting."""
+    tables = published(store, suite, heldout=heldout).values() if ids else ()
+    return {row["case_id"]: row["input"] for files in tables for row in files.rows_about(ids)}
 
 
 def _lacks(pick: Pick, logged: list[Row]) -> bool:
@@ -169,7 +186,7 @@ def _logged(row: Row) -> Row:
 
 def _answered(store: Store, suite: Suite, picks: Sequence[Pick], wanted: pa.Table) -> list[Row]:
     named = [pick.answer.split(":")[1] for pick in picks if pick.answer.startswith("run:")]
-    runs = [*(run.run_id for run in runs_of_day(store, suite)[:1]), *dict.fromkeys(named), ""]
+    runs = [*(run.run_id for run in runs_as_of(store, suite)[:1]), *dict.fromkeys(named), ""]
     files = store.select(RESPONSES, suite.name, heldout=False)
     files = files.where(lambda file: file.keys["run_id"] in runs)
     successors = store.select(SUCCESSORS, suite.name)

@@ -17,7 +17,7 @@ from regua.review.tables import (
     open_decisions,
     published,
     query_feedback,
-    runs_of_day,
+    runs_as_of,
 )
 from regua.store.memo import remembered
 from regua.store.store import Store
@@ -167,7 +167,7 @@ def read_queue(
 
 def _pool(store: Store, suite: Suite, heldout: bool) -> dict[str, Any]:
     """All that the queue needs to know of each case, and that a review does not change."""
-    results = [] if heldout else runs_of_day(store, suite)
+    results = [] if heldout else runs_as_of(store, suite)
     runs = [run.run_id for run in results]
     scores = store.select(SCORES, suite.name, heldout=False)
     tables = published(store, suite, heldout=heldout) | {

@@ -83,10 +83,19 @@ def query_feedback(store: Store, suite: Suite, query: str, **values: Any) -> lis
         return fetch(database, query, **values)
 
 
-def runs_of_day(store: Store, suite: Suite, day: date | None = None) -> list[RunResult]:
-    """Dev runs, the baseline's first. By default, those of the last day that has any."""
+def runs_as_of(store: Store, suite: Suite, day: date | None = None) -> list[RunResult]:
+    """A day's dev runs, the baseline's first. By default, those of the last day that has any.
+
+    One of the suite's candidates that did not run on that day has its latest earlier run.
+    """
     files = current_runs(store, suite.name)
-    wanted = day.isoformat() if day else max((f.keys["day"] for f in files.files), default=None)
-    runs = read_results(files.where(lambda file: file.keys["day"] == wanted))
+    wanted = day.isoformat() if day else max((f.keys["day"] for f in files.files), default="")
+    latest: dict[str, str] = {}
+    for keys in (file.keys for file in files.files if file.keys["day"] <= wanted):
+        if keys["day"] == wanted or keys["candidate"] in suite.candidates:
+            latest[keys["candidate"]] = max(latest.get(keys["candidate"], ""), keys["day"])
+    if wanted not in latest.values():
+        return []
+    runs = read_results(files.where(lambda f: latest.get(f.keys["candidate"]) == f.keys["day"]))
     order = {name: index for index, name in enumerate(suite.baseline_first(suite.candidates))}
     return sorted(runs, key=lambda run: (order.get(run.candidate, len(order)), run.candidate))

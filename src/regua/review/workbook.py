@@ -2,6 +2,7 @@
 
 import re
 import uuid
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -14,7 +15,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from regua.common.errors import InputError
 from regua.common.values import as_input, as_text, is_chat, message_text
-from regua.files.cells import inert
+from regua.files.cells import inert, original
 from regua.files.reader import File
 from regua.files.rows import Columns, Reject, Row
 from regua.review.items import Item, Pick, load_items
@@ -41,6 +42,25 @@ _SPELLINGS = {
     }.items()
     for word in words.split()
 }
+_HOW = {
+    "verdict": "Write pass if the answer is right, fail if it is not, or skip. The sheet "
+    "Instructions says more.",
+    "expected": "Write what a right answer is. Leave it empty to keep the current label.",
+    "failure_mode": "If it fails, give a short name for what went wrong, such as too_curt.",
+    "note": "Add anything else that you noticed.",
+}
+_INSTRUCTIONS = [
+    "How to review",
+    "Each row of the sheet Review is something that a user said, and an answer to it. Fill in the "
+    "tinted columns.",
+    *(f"{name}: {how.partition(' The sheet')[0]}" for name, how in _HOW.items()),
+    "If a row has no answer, pass keeps the case and fail drops it.",
+    "You may sort the rows, delete some and leave some blank. Leave the headers and the last column "
+    "as they are.",
+    "An apostrophe before =, +, - or @ only keeps a cell from running as a formula. It is taken off "
+    "again, so you may copy such a cell.",
+    "Save the file as XLSX, ODS or CSV, and send it back. It is read with: regua review import",
+]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -75,11 +95,22 @@ def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> i
             if name in _FILLED_IN:
                 cell.fill = tinted
     choices = DataValidation("list", formula1=f'"{",".join(VERDICTS)}"', allow_blank=True)
+    choices.prompt, choices.showInputMessage = _HOW["verdict"], True
     letter = get_column_letter(list(_WIDTHS).index("verdict") + 1)
     choices.add(f"{letter}2:{letter}{len(rows) + 2}")
     sheet.add_data_validation(choices)
+    _add_instructions(workbook)
     workbook.save(stream)
     return len(rows)
+
+
+def _add_instructions(workbook: Workbook) -> None:
+    sheet = workbook.create_sheet("Instructions")
+    sheet.column_dimensions["A"].width = 120
+    for line in _INSTRUCTIONS:
+        sheet.append([line])
+        sheet.cell(sheet.max_row, 1).alignment = Alignment(wrap_text=True, vertical="top")
+    sheet["A1"].font = Font(bold=True)
 
 
 def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
@@ -87,6 +118,7 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
     columns = _Columns({name: name for name in ("item", *_FILLED_IN)}, frozenset(["item"]))
     columns.mapped = frozenset(_FILLED_IN)
     rows = list(File(str(path), LocalFileSystem(), str(path)).rows(columns))
+    is_guarded = zipfile.is_zipfile(path)  # Reading a CSV takes the guard off.
     problems = {row.place: f"{row.reason}." for row in rows if isinstance(row, Reject)}
     filled = [row for row in rows if isinstance(row, Row) and row.values.keys() - {"item"}]
     if len(filled) > MAX_ROWS:
@@ -106,7 +138,7 @@ def import_reviews(store: Store, suite: Suite, path: Path) -> Recorded:
                     f"Its item is not a dev case and answer of {suite.name}. If the cell was "
                     "edited, restore it; if the case has changed since, clear this row."
                 )
-            reviews.append(review_of(suite, items[pick], _said(row), form_id, modes))
+            reviews.append(review_of(suite, items[pick], _said(row, is_guarded), form_id, modes))
             modes += filter(None, [reviews[-1]["failure_mode"]])
         except InputError as error:
             problems[row.place] = str(error)
@@ -126,19 +158,23 @@ class _Columns(Columns):
 
 
 def _cells(entry: Entry, item: Item, form_id: str) -> dict[str, str | None]:
-    asked = as_input(item.input)
-    if is_chat(asked):
-        asked = "\n".join(f"{message['role']}: {message_text(message)}" for message in asked)
-    answer = "\n\n".join(filter(None, [item.output, item.transcript, item.outcome]))
+    rated = item.rated_turn and f"The turn that was rated:\n{_readable(item.rated_turn)}"
+    answer = "\n\n".join(filter(None, [item.output, item.transcript, item.outcome, rated]))
     return {
         "why": GROUPS[entry.group],
-        "input": asked,
+        "input": _readable(item.input),
         "context": item.context,
         "answer": answer if item.has_answer else "(none: pass keeps the case, and fail drops it)",
         "current_label": item.label,
         # One cell that no spreadsheet takes for a number, and that moves with its row in a sort.
         "item": f"{item.case_id}/{item.answer_ref}/{form_id}",
     }
+
+
+def _readable(text: str) -> str:
+    if is_chat(chat := as_input(text)):
+        return "\n".join(f"{message['role']}: {message_text(message)}" for message in chat)
+    return text
 
 
 def _fitted(text: str | None) -> str | None:
@@ -154,6 +190,7 @@ def _named(row: Row, successors: dict[str, str]) -> tuple[Pick, str]:
     return Pick(successors.get(case_id, case_id), answer), form_id
 
 
-def _said(row: Row) -> ReviewInput:
+def _said(row: Row, is_guarded: bool) -> ReviewInput:
     texts = {name: as_text(row.values.get(name, "")).strip() for name in _FILLED_IN}
+    texts = {name: original(text) if is_guarded else text for name, text in texts.items()}
     return ReviewInput(**texts | {"verdict": _SPELLINGS.get(texts["verdict"].lower(), "")})

@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import os
 import re
+import secrets
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -43,6 +44,10 @@ class Access:
         is_foreign = origin is not None and _host_of(origin) != request.host.lower()
         if is_foreign or (request.method == "POST" and site not in (None, "none")):
             abort(403, "This request came from another site, so it was refused.")
+
+    def cookie_key(self) -> bytes:
+        """It comes from the token, so sign-ins outlive a restart, and a new token ends them all."""
+        return hmac.digest((self.token or secrets.token_hex()).encode(), b"cookies", "sha256")
 
     def is_token(self, offered: str) -> bool:
         return bool(self.token) and hmac.compare_digest(

@@ -1,33 +1,36 @@
-"""The Flask application: its guards, its sign-in, and how a failure becomes a page."""
+"""The Flask application: its guards, and how a failure becomes a page."""
 
-import secrets
 import traceback
+from datetime import timedelta
 
-from flask import Flask, Response, g, redirect, request, session, url_for
+from flask import Flask, Response, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from regua.app.browse.overview import latest_runs
+from regua.app.browse.suites import summarize_suites
 from regua.common.errors import ReguaError
 from regua.common.values import digest
 from regua.common.who import visitor
-from regua.web import reading, reviewing
-from regua.web.access import HEADERS, MAX_NAME_CHARS, Access, as_name
-from regua.web.site import Site, page
+from regua.web import reading, reviewing, signing
+from regua.web.access import HEADERS, Access
+from regua.web.site import Site, page, typed_review
 
 MAX_FORM_BYTES = 500_000
+SIGN_IN_LASTS = timedelta(days=30)
 
 
 def create_app(site: Site, access: Access) -> Flask:
     app = Flask(__package__)
-    app.extensions["regua"] = site
+    app.extensions.update(regua=site, access=access)
     app.config.update(
-        SECRET_KEY=secrets.token_bytes(32),
+        SECRET_KEY=access.cookie_key(),
+        PERMANENT_SESSION_LIFETIME=SIGN_IN_LASTS,
         # A browser sends one host's cookies to all its ports.
         SESSION_COOKIE_NAME=f"regua-{digest(str(site.project.root), length=8)}",
         SESSION_COOKIE_SAMESITE="Lax",
         MAX_CONTENT_LENGTH=MAX_FORM_BYTES,
     )
+    app.register_blueprint(signing.pages)
     for pages in (reading.pages, reviewing.pages):
         app.register_blueprint(pages, url_prefix="/suites/<name>")
 
@@ -37,9 +40,9 @@ def create_app(site: Site, access: Access) -> Flask:
         name = access.visitor(request)
         visitor.set(name)
         g.admitted, g.store = name is not None, site.borrow()
-        if g.admitted or request.endpoint in ("static", "sign_in"):
+        if g.admitted or request.endpoint in ("static", "signing.sign_in", "signing.sign_out"):
             return None
-        return page("sign_in.html", error=None, name="", then=request.full_path), 401
+        return signing.sign_in_page(request.full_path)
 
     @app.teardown_request
     def leave(_: BaseException | None) -> None:
@@ -54,25 +57,12 @@ def create_app(site: Site, access: Access) -> Flask:
             response.headers["Cache-Control"] = "no-store"
         return response
 
-    @app.post("/sign-in")
-    def sign_in() -> ResponseReturnValue:
-        typed, then = request.form.get("name", ""), request.form.get("then", "")
-        if not access.is_token(request.form.get("token", "").strip()):
-            error = "That is not the token. Ask whoever runs this Regua for it."
-        elif not (name := as_name(typed)):
-            error = f"Give your name, in at most {MAX_NAME_CHARS} characters."
-        else:
-            session["name"] = name
-            is_ours = then.startswith("/suites/") and then.isprintable()
-            return redirect(then.removesuffix("?") if is_ours else url_for("home"), 303)
-        return page("sign_in.html", error=error, name=typed, then=then), 401
-
     @app.get("/")
     def home() -> ResponseReturnValue:
         suites, broken = site.project.suites()
         if len(suites) == 1 and not broken:
             return redirect(url_for("reading.overview", name=suites[0].name))
-        rows = [(suite, next(iter(latest_runs(g.store, suite)), None)) for suite in suites]
+        rows = summarize_suites(g.store, suites, reading.PATIENCE_SECONDS)
         return page("suites.html", suites=rows, broken=broken)
 
     @app.errorhandler(Exception)
@@ -87,6 +77,6 @@ def create_app(site: Site, access: Access) -> Flask:
             app.logger.error("%s in %s\n%s", type(error).__name__, request.endpoint, place)
             title, status = "Something went wrong", 500
             text = "What was already stored is safe. The terminal of regua view says where."
-        return page("error.html", title=title, text=text), status
+        return page("error.html", title=title, text=text, said=typed_review()), status
 
     return app

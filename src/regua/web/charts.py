@@ -1,6 +1,7 @@
 """Charts as inline SVG that takes its colours from the page. No user's text is drawn in one."""
 
 import io
+import math
 import re
 import threading
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from regua.app.browse.overview import Overview
 from regua.app.browse.production import Production, Series
+from regua.common.figures import Rate
 from regua.common.wording import dollars
 
 SERIES = 8
@@ -66,12 +68,8 @@ def production_charts(production: Production | None) -> dict[str, Any]:
     """By their names in the templates."""
     if production is None:
         return {"production": None}
-    rates = [
-        row | {"value": row["pass_rate"], "unresolved": row["errored"] + row["skipped"]}
-        for row in production.graded
-    ]
     charts = {
-        "rate": _line(rates, 0, "Production's pass rate by day", is_rate=True),
+        "rate": _line(production.graded, 0, "Production's pass rate by day", is_rate=True),
         "thumbs": _line(production.thumbs, 2, "Thumbs-down rate by day", is_rate=True),
         "metrics": {
             name: _line([row for row in rows if row["n"]], 0, "The metric by day", is_rate=False)
@@ -85,7 +83,7 @@ def _line(rows: list[dict[str, Any]], index: int, label: str, *, is_rate: bool) 
     if len(rows) < 2:
         return None
     with _axes(7.2 if is_rate else 3.9) as axes:
-        _plot(axes, rows, index, has_interval=True)
+        (_plot_rates if "pass_rate" in rows[0] else _plot)(axes, rows, index, has_interval=True)
         _by_day(axes, 6 if is_rate else 4)
         return (_svg if is_rate else _figures_svg)(axes, label)
 
@@ -126,6 +124,24 @@ def _plot(axes: Axes, rows: list[dict[str, Any]], index: int, *, has_interval: b
         axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
 
 
+def _plot_rates(axes: Axes, rows: list[dict[str, Any]], index: int, *, has_interval: bool) -> None:
+    """A day that errors or skips leave open is a bar over its range, and the line passes it by."""
+    days, rates = [row["day"].toordinal() for row in rows], [Rate.of(row) for row in rows]
+    line, colour = [math.nan if rate.is_open else rate.least for rate in rates], _series(index)
+    axes.plot(days, line, color=colour, lw=1.6, marker="o", ms=3 if len(days) < 40 else 2)
+    for day, rate in zip(days, rates, strict=True):
+        if rate.is_open:
+            _range(axes, day, rate, colour)
+    if has_interval:
+        low, high = [rate.ci_low for rate in rates], [rate.ci_high for rate in rates]
+        axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+
+
+def _range(axes: Axes, place: float, rate: Rate, colour: str) -> None:
+    ends = [rate.least, rate.most]
+    axes.plot([place] * 2, ends, color=colour, lw=1.6, ls=":", marker="_", ms=9, mew=1.6)
+
+
 def _figures_svg(axes: Axes, label: str) -> Markup:
     axes.yaxis.set_major_locator(MaxNLocator(5))
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.5g}")
@@ -146,11 +162,7 @@ def _trend(overview: Overview) -> Markup | None:
     with _axes(7.2) as axes:
         for index, name in enumerate(names):
             rows = [row for row in results if row["candidate"] == name]
-            days, colour = [row["day"].toordinal() for row in rows], _series(index)
-            rate, low, high = ([r[key] for r in rows] for key in ("pass_rate", "ci_low", "ci_high"))
-            axes.plot(days, rate, color=colour, lw=1.6, marker="o", ms=3 if len(days) < 40 else 2)
-            if index == 0:
-                axes.fill_between(days, low, high, color=colour, alpha=0.12, lw=0)
+            _plot_rates(axes, rows, index, has_interval=index == 0)
         changed = [day for before, day in pairwise(versions) if versions[before] != versions[day]]
         foot, mark = axes.get_xaxis_transform(), _COLOUR["muted"]
         axes.plot(changed, [0.02] * len(changed), "^", ms=4, c=mark, transform=foot, clip_on=False)
@@ -162,7 +174,9 @@ def _price(overview: Overview) -> PriceChart | None:
     """Each candidate's pass rate and interval, against what its run cost."""
     runs = overview.runs
     by_cost = any(run.cost_usd for run in runs)
-    values = [run.cost_usd if by_cost else run.latency_ms for run in runs]
+    # A call that gave an error has no cost, so such a run would look cheap.
+    costs = [None if run.cost.is_open else run.cost_usd for run in runs]
+    values = costs if by_cost else [run.latency_ms for run in runs]
     if not (known := [value for value in values if value is not None]):
         return None
     with _axes(3.9) as axes:
@@ -170,7 +184,10 @@ def _price(overview: Overview) -> PriceChart | None:
             if value is not None:
                 colour = _series(index)
                 axes.plot([value] * 2, [run.ci_low, run.ci_high], color=colour, lw=2, alpha=0.45)
-                axes.plot([value], [run.pass_rate], "o", color=colour, ms=7, clip_on=False)
+                if run.rate.is_open:
+                    _range(axes, value, run.rate, colour)
+                else:
+                    axes.plot([value], [run.pass_rate], "o", color=colour, ms=7, clip_on=False)
         most = max(known) or 1
         axes.set_xlim(-0.04 * most, 1.12 * most)
         axes.xaxis.set_major_locator(MaxNLocator(4))

@@ -8,8 +8,9 @@ from flask import Blueprint, abort, request
 from regua.app import explain as explaining
 from regua.app.browse import history
 from regua.app.browse.comparison import read_comparison, run_names
-from regua.app.browse.grid import Filters, read_grid
-from regua.app.browse.overview import days_run, latest_runs, read_overview
+from regua.app.browse.filters import STATUS_CHOICES, Filters
+from regua.app.browse.grid import read_grid
+from regua.app.browse.overview import days_run, read_overview, standing_names
 from regua.app.browse.production import read_production
 from regua.app.browse.trace import read_trace
 from regua.app.review import waiting_counts
@@ -42,7 +43,13 @@ def cases(name: str) -> str:
     store, suite = opened(name)
     filters = Filters(**{f.name: request.args.get(f.name, "").strip() for f in fields(Filters)})
     grid = read_grid(store, suite, _day(), filters, _number("page"))
-    return page("cases.html", grid=grid, filters=filters, day=_day(), days=days_run(store, suite))
+    return page(
+        "cases.html",
+        grid=grid,
+        filters=filters,
+        statuses=STATUS_CHOICES,
+        days=days_run(store, suite),
+    )
 
 
 @pages.get("/cases/<case_id>")
@@ -56,7 +63,7 @@ def trace(name: str, case_id: str) -> str:
 @pages.get("/explain")
 def explain(name: str) -> str:
     store, suite = opened(name)
-    today = [run.candidate for run in latest_runs(store, suite)]
+    today = standing_names(store, suite, _day())
     candidate = request.args.get("candidate") or next(iter(today), "")
     against = request.args.get("against", "")
     shown: explaining.Explanation | str | None
@@ -71,7 +78,7 @@ def explain(name: str) -> str:
 @pages.get("/compare")
 def compare(name: str) -> str:
     store, suite = opened(name)
-    today = [run.candidate for run in latest_runs(store, suite)]
+    today = standing_names(store, suite, _day())
     base = request.args.get("base") or next(iter(today), "")
     other = request.args.get("candidate") or next((one for one in today if one != base), "")
     change = request.args.get("change", "")
@@ -106,7 +113,13 @@ def version(name: str, version: str) -> str:
 
 @pages.get("/experiments")
 def experiments(name: str) -> str:
-    return page("experiments.html", ledger=history.ledger(*opened(name), _number("page")))
+    store, suite = opened(name)
+    return page(
+        "experiments.html",
+        ledger=history.ledger(store, suite, _number("page")),
+        tries=history.tries(store, suite, _number("tries")),
+        settings=history.settings(store, suite, _number("settings")),
+    )
 
 
 def _number(key: str) -> int:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regua.common import wording
 from regua.common.attachments import REFERENCE, parts_in
+from regua.common.figures import AtLeast, Change, Rate
 from regua.common.values import as_input, as_structure, as_text, is_chat, message_text, strings_in
 
 MAX_SHOWN_CHARS = 50_000
@@ -105,6 +106,7 @@ _templates.filters |= {
     "number": "{:,}".format,
     "minute": "{:%Y-%m-%d %H:%M}".format,
 }
-_WORDING = ("percent", "span", "points", "points_span", "p_text", "dollars", "count", "amount")
-_WORDING_OF_MEASURES = ("figure", "figure_span", "traffic_text", "traffic_note")
+_WORDING = ("percent", "span", "points_span", "p_text", "dollars", "count", "amount")
+_WORDING_OF_MEASURES = ("figure", "figure_span", "traffic_note")
 _templates.globals |= {name: getattr(wording, name) for name in (*_WORDING, *_WORDING_OF_MEASURES)}
+_templates.globals |= {"Rate": Rate, "Change": Change, "AtLeast": AtLeast}

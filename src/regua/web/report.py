@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
+from regua.app.browse.advice import advise
 from regua.app.browse.comparison import flips_between
 from regua.app.browse.overview import read_overview
 from regua.app.browse.production import read_production
@@ -29,6 +30,7 @@ def render_report(store: Store, suite: Suite, day: date | None) -> str:
         overview=overview,
         **charts_of(overview),
         **production_charts(production),
+        advice=overview and advise(overview, suite.baseline),
         comparisons=[flips_between(store, suite, standings[0].run, run) for run in compared],
         style=Markup((files("regua.web") / "static" / "regua.css").read_text("utf-8")),
         written_at=clock.now(),

@@ -1,7 +1,9 @@
 """The review queue's routes, and those of the held-out labelling mode."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from flask import Blueprint, Response, abort, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -10,17 +12,18 @@ from regua.app.browse.trace import read_attachment
 from regua.app.review import (
     ANY_LOGGED,
     GROUPS,
-    MAX_CHARS,
     Pick,
     Reviewer,
-    ReviewInput,
     begin_labelling,
     can_read_feedback,
+    has_begun_labelling,
+    waiting_counts,
 )
 from regua.common import clock
 from regua.common.errors import InputError
+from regua.common.values import digest
 from regua.common.who import who
-from regua.web.site import opened, page, site
+from regua.web.site import opened, page, site, typed_review
 
 pages = Blueprint("reviewing", __name__)
 
@@ -44,7 +47,9 @@ def attachment(name: str, sha256: str) -> Response:
 
 def _labelling_until(name: str) -> datetime:
     key = f"{name}/{who()}"
-    return datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
+    ends = datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
+    is_forged = ends > clock.now() and not has_begun_labelling(*opened(name))
+    return clock.from_epoch(0) if is_forged else ends
 
 
 @pages.route("/heldout", methods=["GET", "POST"])
@@ -73,7 +78,15 @@ def heldout(name: str) -> ResponseReturnValue:
             return redirect(url_for(".heldout", name=name), 303)
     elif request.method == "POST":
         error = "The labelling session has ended, so that was not recorded. Begin another."
-    shown = page("heldout.html", suite=suite, reason=reason, error=error, said=_said())
+    waiting = sum(waiting_counts(store, suite, heldout=True).values())
+    shown = page(
+        "heldout.html",
+        suite=suite,
+        waiting=waiting,
+        reason=reason,
+        error=error,
+        said=typed_review(),
+    )
     return shown, 422 if error else 200
 
 
@@ -82,7 +95,7 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
     if group not in (None, *GROUPS):
         abort(404, f"The queue's groups are: {', '.join(GROUPS)}.")
     pick = Pick(asked["case"], asked.get("answer", ANY_LOGGED)) if "case" in asked else None
-    said, error = _said(), None
+    said, error = typed_review(), None
     if request.method == "POST":
         try:
             if undone := request.form.get("undo"):
@@ -93,7 +106,12 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
             error = str(refusal)
         else:
             site().changed()
-            after = url_for(request.endpoint or "", name=name, group=group, again=undone or None)
+            query: dict[str, Any] = {
+                "group": group,
+                "again": undone or None,
+                "day": asked.get("day"),
+            }
+            after = url_for(request.endpoint or "", name=name, **query)
             return redirect(after, 303)
     elif again := asked.get("again"):
         pick, said = reviewer.as_given(again) or (pick, said)
@@ -104,6 +122,7 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
         "review.html",
         **vars(shown),
         heldout=reviewer.heldout,
+        digits=_digits(name, shown.opinions.modes),
         groups=GROUPS,
         group=group,
         said=said,
@@ -112,5 +131,10 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
     ), 422 if error else 200
 
 
-def _said() -> ReviewInput:
-    return ReviewInput(**{name: request.form.get(name, "") for name in ("verdict", *MAX_CHARS)})
+def _digits(name: str, modes: Iterable[str]) -> dict[str, int]:
+    """Each failure mode keeps its digit in this browser, however the counts change."""
+    known = {digest(mode, length=6): mode for mode in modes}
+    slots = [own if own in known else "" for own in session.get(f"digits/{name}", [""] * 9)]
+    waiting = (own for own in known if own not in slots)
+    session[f"digits/{name}"] = slots = [own or next(waiting, "") for own in slots]
+    return {known[own]: digit for digit, own in enumerate(slots, 1) if own}

@@ -5,9 +5,11 @@ import threading
 from typing import Any
 from urllib.parse import urlencode
 
-from flask import abort, current_app, g, request, url_for
+from flask import abort, current_app, g, request, session, url_for
+from werkzeug.exceptions import HTTPException
 
 from regua.app.catalogs import show_commits
+from regua.app.review import MAX_CHARS, ReviewInput
 from regua.common.errors import suggest
 from regua.common.who import who
 from regua.store.store import Store
@@ -75,12 +77,21 @@ def opened(name: str) -> tuple[Store, Suite]:
     return g.store, site().project.suite(name)
 
 
+def typed_review() -> ReviewInput:
+    """What a request's form holds, so that a page which cannot record it can show it."""
+    try:
+        return ReviewInput(**{name: request.form.get(name, "") for name in ("verdict", *MAX_CHARS)})
+    except HTTPException:  # It is too large to read.
+        return ReviewInput("")
+
+
 def page(template: str, **values: Any) -> str:
-    suite = g.get("suite")
+    suite, day = g.get("suite"), request.args.get("day", "")
 
     def link(endpoint: str, **arguments: Any) -> str:
-        own = {"name": suite} if "." in endpoint else {}
-        return url_for(endpoint, **own | {key: value for key, value in arguments.items() if value})
+        """A suite's pages hand the chosen day on."""
+        own = {"name": suite, "day": day} if endpoint.startswith(("reading.", "reviewing.")) else {}
+        return url_for(endpoint, **{k: value for k, value in (own | arguments).items() if value})
 
     def here(**changes: Any) -> str:
         """This page, with some of its query changed."""
@@ -89,4 +100,11 @@ def page(template: str, **values: Any) -> str:
 
     frame = {"link": link, "here": here, "suite_name": suite, "endpoint": request.endpoint or ""}
     reviewer = who() if g.get("admitted") else None
-    return render(template, **frame, reviewer=reviewer, **values)
+    return render(
+        template,
+        **frame,
+        reviewer=reviewer,
+        chosen_day=day,
+        can_sign_out="name" in session,
+        **values,
+    )

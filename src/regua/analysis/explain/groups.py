@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from regua.analysis.explain.features import read_features
-from regua.common.wording import percent, span
+from regua.common.figures import Rate
 from regua.evaluation.results.finished import RunResult
 from regua.ingest.versions.published import case_files
 from regua.stats.groups import FEWEST_CASES, FEWEST_FAILURES, NO_GROUP, find_groups
@@ -55,10 +55,12 @@ class Part:
     """The failing cases: one of each family, and then the others."""
 
     @property
+    def failure_rate(self) -> Rate:
+        return Rate(self.rate or 0, self.rate or 0, self.ci_low, self.ci_high)
+
+    @property
     def rate_text(self) -> str:
-        if self.rate is None:
-            return "–"
-        return f"{percent(self.rate, 0)} ({span(self.ci_low, self.ci_high, 0)[:-1]})"
+        return self.failure_rate.with_interval() if self.n_cases else "–"
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Grouped:
 
 @contextmanager
 def open_failures(
-    store: Store, run: RunResult, base: RunResult | None = None
+    store: Store, run: RunResult, base: RunResult | None = None, most: int | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database of a dev run, whose `known` has each case that could fail, and whether it did."""
     files = {
@@ -102,7 +104,8 @@ def open_failures(
         files["base"] = store.select(TRIALS, run.suite, heldout=False, run_id=base.run_id)
     with store.sql(**files) as database:
         tallies = _AGAINST if base else _TALLIES.format("trials")
-        database.execute(f"CREATE TABLE tallies AS {tallies}; {_KNOWN}")
+        few = f"ORDER BY case_id LIMIT {most}" if most else ""  # An id is a hash.
+        database.execute(f"CREATE TABLE tallies AS {tallies} {few}; {_KNOWN}")
         yield database
 
 

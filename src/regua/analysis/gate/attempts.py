@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from regua.analysis.gate.runs import GateRuns
 from regua.common.values import from_json
-from regua.evaluation.results.finished import ALL, RunResult, Slice, Tallies, Tally, read_results
+from regua.evaluation.results.finished import RunResult, read_results
+from regua.evaluation.results.tallies import ALL, Slice, Tallies, Tally
 from regua.evaluation.runs import read_runs
 from regua.store.selection import Selection
 from regua.store.store import Store

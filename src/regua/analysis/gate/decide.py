@@ -29,7 +29,8 @@ from regua.common.errors import IncompleteError, InputError, ReguaError
 from regua.common.progress import Progress
 from regua.common.wording import count
 from regua.evaluation.changes import NO_RECORD, SettingsDiff, settings_diff
-from regua.evaluation.results.finished import ALL, RunResult, find_run, read_results
+from regua.evaluation.results.finished import RunResult, find_run, read_results
+from regua.evaluation.results.tallies import ALL
 from regua.evaluation.runs import TRY
 from regua.ingest.versions.published import days_versions, resolve_version
 from regua.store.store import Store
@@ -257,7 +258,9 @@ def _explained(
 ) -> Decision:
     store, suite, comparison = runs.store, runs.suite, None
     with suppress(IncompleteError):  # They share no case, and a rule says so if it matters.
-        comparison = compare(base, runs.tallies(base), run, runs.tallies(run)) if base else None
+        if base:
+            of_base, of_run = ({ALL: runs.tallies(one)[ALL]} for one in (base, run))
+            comparison = compare(base, of_base, run, of_run)
     disabled_checks = [
         Rule(f"optional {name}", GateVerdict.PASS, f"It took no part, since {variable} is not set.")
         for name, variable in suite.disabled_checks.items()

@@ -6,13 +6,14 @@ from itertools import product
 
 from regua.analysis.difference import pair
 from regua.analysis.gate.attempts import attempts_of
-from regua.analysis.gate.rules import GateVerdict, Rule, overall
+from regua.analysis.gate.rules import GateVerdict, Rule, headline, overall
 from regua.analysis.gate.runs import GateRuns
 from regua.analysis.gate.trust import why_not_trusted
 from regua.analysis.metrics import MetricDifference, metric_differences
 from regua.common.wording import count, figure, figure_span
 from regua.evaluation.metrics.numbers import Number, run_metrics
-from regua.evaluation.results.finished import ALL, RunResult
+from regua.evaluation.results.finished import RunResult
+from regua.evaluation.results.tallies import ALL
 from regua.store.store import Store
 from regua.suite.blocks import MetricRule
 
@@ -46,7 +47,7 @@ def margin_rules(runs: GateRuns, run: RunResult, base: RunResult) -> list[Rule]:
     margins = {n: r.margin for n, r in runs.suite.gate.metrics.items() if r.margin is not None}
     if not margins:
         return []
-    cases = {case: t for case, t in runs.tallies(run)[ALL].items() if t.origin == run.origin}
+    cases = headline(runs.tallies(run))
     paired = pair(runs.tallies(base)[ALL], cases)
     found = {d.metric: d for d in metric_differences(runs.store, base, run, paired, margins)}
     rules = [_margin(name, found.get(name), margin) for name, margin in margins.items()]
@@ -60,8 +61,7 @@ def margin_rules(runs: GateRuns, run: RunResult, base: RunResult) -> list[Rule]:
 
 def _rules(runs: GateRuns, run: RunResult, base: RunResult | None) -> list[Rule]:
     limited = {n: r for n, r in runs.suite.gate.metrics.items() if (r.min, r.max) != (None, None)}
-    cases = runs.tallies(run)[ALL].items()
-    families = {case: tally.family_id for case, tally in cases if tally.origin == run.origin}
+    families = headline(runs.tallies(run)).family_ids()
     numbers = run_metrics(runs.store, run.suite, run.run_id, families).numbers if limited else {}
     rules = [_limits(name, numbers.get(name), rule) for name, rule in limited.items()]
     return [*margin_rules(runs, run, base), *rules] if base else rules

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from regua.analysis.gate.decide import Decision
 from regua.analysis.gate.rules import GateVerdict
-from regua.common.wording import count, dollars, percent, shorten, span, traffic_note
+from regua.common.wording import count, percent, shorten, span, traffic_note
 from regua.evaluation.changes import SettingsDiff
 
 _CASES_SHOWN = 20
@@ -50,10 +50,10 @@ def markdown(decision: Decision) -> str:
                     _code(one.candidate)
                     + " (baseline)" * (one is not run)
                     + f" on {_code(model)}" * bool(model),
-                    percent(one.pass_rate),
+                    str(one.rate),
                     span(one.ci_low, one.ci_high),
                     f"**{one.unresolved:,}**" if one.unresolved else "0",
-                    _prose(dollars(one.cost_usd)),
+                    _prose(str(one.cost)),
                     str(one.attempt),
                     f"{_code(one.dataset_version)} {one.split}",
                 ]

@@ -8,15 +8,14 @@ import numpy as np
 
 from regua.analysis.difference import (
     Difference,
-    Paired,
     TrafficDifference,
     by_traffic,
     difference,
     pair,
 )
-from regua.common.orders import ORIGINS
-from regua.common.wording import count, percent, points, points_span, span
-from regua.evaluation.results.finished import ALL, Tallies, Tally
+from regua.common.figures import Rate
+from regua.common.wording import count, span
+from regua.evaluation.results.tallies import ALL, Cases, Tallies
 from regua.stats.means import weighted_size
 from regua.stats.power import first_size
 from regua.stats.rates import Interval, bounded_interval, rate_interval, wilson, z_value
@@ -75,7 +74,7 @@ def critical_rules(suite: Suite, of_run: Tallies, of_base: Tallies | None) -> li
 
 def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
     """The rules that need no baseline."""
-    gate, cases = suite.gate, list(_headline(of_run).values())
+    gate, cases = suite.gate, headline(of_run)
     floor = []
     if gate.floor is not None and gate.weight == "traffic":
         floor = [_floor_by_traffic(cases, gate.floor)]
@@ -84,27 +83,26 @@ def absolute_rules(suite: Suite, of_run: Tallies) -> list[Rule]:
     return [*floor, completeness_rule(of_run, suite.checks)]
 
 
-def _headline(tallies: Tallies) -> dict[str, Tally]:
-    cases = tallies.get(ALL, {})
-    origin = ORIGINS.first_or_none(tally.origin for tally in cases.values())
-    return {case: tally for case, tally in cases.items() if tally.origin == origin}
+def headline(tallies: Tallies) -> Cases:
+    cases = Cases.of(tallies.get(ALL, {}))
+    return cases.take(cases.is_headline)
 
 
 def _margin_rules(
     of_run: Tallies, of_base: Tallies, margin: float, weight: str, renew: str
 ) -> Iterator[Rule]:
     """On a case that the baseline has not run as it is now, the baseline may well have passed."""
-    cases = _headline(of_run)
+    cases = headline(of_run)
     paired = pair(of_base.get(ALL, {}), cases)
     whole, traffic = difference(paired), by_traffic(paired)
     if weight == "traffic":
         yield _margin_by_traffic(traffic, margin)
     elif whole:
         yield margin_rule(whole, margin)
-    if weight == "traffic" or any(tally.traffic > 1 for tally in cases.values()):
-        yield from _loss_by_traffic(cases, paired, traffic, margin, weight)
-    left_out = [tally for case, tally in cases.items() if case not in paired]
-    hidden = sum(1 - tally.passed / tally.n for tally in left_out)
+    left_out = cases.take(paired.other.places_of(cases.text("case_id")) < 0)
+    if weight == "traffic" or (cases.traffic > 1).any():
+        yield from _loss_by_traffic(cases, left_out, traffic, margin, weight)
+    hidden = float((1 - left_out.passed / left_out.n).sum())
     seen = whole.worst.diff * whole.n if whole else 0.0
     worst = (seen - hidden) / max(len(cases), 1)
     if not whole or (hidden and worst <= -margin + 1e-12):
@@ -116,20 +114,19 @@ def _margin_rules(
 
 
 def _loss_by_traffic(
-    cases: dict[str, Tally],
-    paired: Paired,
+    cases: Cases,
+    left_out: Cases,
     found: TrafficDifference | None,
     margin: float,
     weight: str,
 ) -> Iterator[Rule]:
     """A few cases may be most of the traffic, and then its interval is too wide to ask for."""
-    total = sum(tally.traffic for tally in cases.values())
-    hidden = sum(
-        t.traffic * (1 - t.passed / t.n) for case, t in cases.items() if case not in paired
+    hidden = float(left_out.traffic @ (1 - left_out.passed / left_out.n))
+    loss = (hidden - (found.change.least * found.rows if found else 0)) / max(
+        cases.traffic.sum(), 1
     )
-    loss = (hidden - (found.worst * found.rows if found else 0)) / max(total, 1)
     if loss > margin + 1e-12 and (hidden or weight != "traffic"):
-        is_sure = found and not (hidden or found.unresolved)
+        is_sure = found and not (hidden or found.change.is_open)
         reason = (
             f"By traffic it {'loses' if is_sure else 'may lose'} {loss * 100:.1f} points, which is "
             f"beyond the margin of {margin * 100:g}. Mend the cases that are asked most."
@@ -140,33 +137,32 @@ def _loss_by_traffic(
 def _margin_by_traffic(found: TrafficDifference | None, margin: float) -> Rule:
     if not found:
         return Rule("margin", GateVerdict.INCONCLUSIVE, _NO_TRAFFIC)
-    told = f"By traffic, {points(found.diff)} points ({points_span(found.ci_low, found.ci_high)})"
+    told = f"By traffic, {found.change} points ({found.change.interval()})"
     loss = f"a loss of {margin * 100:g}"
-    if found.ci_low > -margin:
+    if found.change.ci_low > -margin:
         return Rule("margin", GateVerdict.PASS, f"{told}: {loss} is ruled out.")
-    if found.ci_high < 0:
+    if found.change.ci_high < 0:
         return Rule("margin", GateVerdict.FAIL, f"{told}: it is worse than the baseline.")
     reason = f"{told}: {loss} is neither shown nor ruled out. {_HEAVY}"
     return Rule("margin", GateVerdict.INCONCLUSIVE, reason)
 
 
-def _floor_by_traffic(cases: list[Tally], floor: float) -> Rule:
-    if not (weighed := [tally for tally in cases if tally.traffic]):
+def _floor_by_traffic(cases: Cases, floor: float) -> Rule:
+    if not (weighed := cases.take(cases.traffic > 0)):
         return Rule("floor", GateVerdict.INCONCLUSIVE, _NO_TRAFFIC)
-    family = np.unique([tally.family_id for tally in weighed], return_inverse=True)[1]
-    rows, *passes = np.array([(t.traffic, t.passed / t.n, t.at_most / t.n) for t in weighed]).T
-    size, (least, most) = weighted_size(rows, family), np.array(passes) @ rows / rows.sum()
+    rows, passes = weighed.traffic.astype(float), np.array([weighed.passed, weighed.at_most])
+    size, (least, most) = (
+        weighted_size(rows, weighed.families),
+        passes / weighed.n @ rows / rows.sum(),
+    )
     interval = Interval(wilson(least, size).low, wilson(most, size).high)
     return floor_rule("Pass rate by traffic", (least, most), interval, len(weighed), floor)
 
 
-def _floored(cases: list[Tally], k: int) -> tuple[str, tuple[float, float], Interval]:
-    family = np.unique([tally.family_id for tally in cases], return_inverse=True)[1]
-    if k == 1:
-        columns = np.array([(tally.passed, tally.at_most, tally.n) for tally in cases]).T
-    else:
-        chances = [[pass_all_k(x, t.n, k) for x in (t.passed, t.at_most, t.n)] for t in cases]
-        columns = np.array(chances).T
+def _floored(cases: Cases, k: int) -> tuple[str, tuple[float, float], Interval]:
+    family, columns = cases.families, np.array([cases.passed, cases.at_most, cases.n])
+    if k > 1:
+        columns = np.vectorize(pass_all_k, [float])(columns, cases.n, k)
     least, most, sizes = (np.bincount(family, column) for column in columns)
     rates = float(least.sum() / sizes.sum()), float(most.sum() / sizes.sum())
     if k == 1:
@@ -176,7 +172,7 @@ def _floored(cases: list[Tally], k: int) -> tuple[str, tuple[float, float], Inte
 
 
 def margin_rule(whole: Difference, margin: float) -> Rule:
-    found = f"{points(whole.diff)} points ({points_span(whole.ci_low, whole.ci_high)})"
+    found = f"{whole.change} points ({whole.change.interval()})"
     allowed = f"{margin * 100:g}"
     if whole.ci_low > -margin:
         return Rule("margin", GateVerdict.PASS, f"{found}: a loss of {allowed} is ruled out.")
@@ -202,7 +198,7 @@ def floor_rule(
 ) -> Rule:
     """`rates` count the unresolved as failures, and as passes."""
     found, bar = (
-        f"{what} {percent(rates[0])} ({span(interval.low, interval.high)})",
+        f"{what} {Rate(*rates)} ({span(interval.low, interval.high)})",
         f"{floor * 100:g}%",
     )
     if interval.low > floor:
@@ -226,19 +222,19 @@ def floor_rule(
 
 def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
     """A failure is excused only on a sampled case that the baseline is known to fail as well."""
-    name, tallies = f"critical {check}", of_run.get(("check", check), {})
-    base = (of_base or {}).get(("check", check), {})
+    name, tallies = f"critical {check}", Cases.of(of_run.get(("check", check), {}))
+    base = Cases.of((of_base or {}).get(("check", check), {}))
+    failed, base = tallies.take(tallies.failed > 0), base.take(base.failed > 0)
 
     def is_excused(case: str) -> bool:
-        own, other = tallies[case], base.get(case)
-        is_known = other is not None and other.case_hash == own.case_hash and other.failed > 0
+        own, other = failed[case], base.get(case)
+        is_known = other is not None and other.case_hash == own.case_hash
         return own.selection != "chosen" and is_known
 
-    failed = [case for case, tally in tallies.items() if tally.failed]
     if new := tuple(case for case in failed if not is_excused(case)):
         reason = f"It fails on {count(len(new), 'case')} that must pass."
         return Rule(name, GateVerdict.FAIL, reason, case_ids=new, check=check)
-    if unresolved := sum(tally.at_most - tally.passed for tally in tallies.values()):
+    if unresolved := int((tallies.at_most - tallies.passed).sum()):
         reason = f"It is unresolved on {count(unresolved, 'trial')}. {_MEND}"
         return Rule(name, GateVerdict.INCONCLUSIVE, reason)
     if not tallies:
@@ -250,12 +246,12 @@ def critical_rule(check: str, of_run: Tallies, of_base: Tallies | None) -> Rule:
 
 def completeness_rule(of_run: Tallies, declared: Container[str] = ()) -> Rule:
     """An error counts against the candidate in the other rules. A skip may hide a whole check."""
-    trials = of_run.get(ALL, {}).values()
-    skips = {key: sum(t.skipped for t in cases.values()) for key, cases in of_run.items()}
+    trials = Cases.of(of_run.get(ALL, {}))
+    skips = {key: Cases.of(cases).skipped.sum() for key, cases in of_run.items()}
     checks = (value for (kind, value), n in skips.items() if n and kind == "check")
     # The name of a case's own check may be held-out text.
     skipped = dict.fromkeys(name if name in declared else "a case's own check" for name in checks)
-    errors = sum(tally.at_most - tally.passed - tally.skipped for tally in trials)
+    errors = int((trials.at_most - trials.passed - trials.skipped).sum())
     if skipped or skips.get(ALL):
         what, advice = "Some cases have no check", "Give them one, or retire them."
         if skipped:
@@ -263,7 +259,7 @@ def completeness_rule(of_run: Tallies, declared: Container[str] = ()) -> Rule:
             advice = "Supply what the reasons in the scores view name, or give the check a `when`."
         reason = f"{what}, and a skip never passes. {advice}"
         return Rule("complete", GateVerdict.INCONCLUSIVE, reason)
-    if not any(tally.passed or tally.failed for tally in trials):
+    if not (trials.passed + trials.failed).any():
         return Rule("complete", GateVerdict.INCONCLUSIVE, f"No trial passed or failed. {_MEND}")
     if errors:
         reason = f"{count(errors, 'trial')} ended in an error, and counted against the candidate."

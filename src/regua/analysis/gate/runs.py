@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import date
 
 from regua.common.progress import Progress
-from regua.evaluation.results.finished import ALL, RunResult, Tallies, read_tallies
+from regua.evaluation.results.finished import RunResult
 from regua.evaluation.results.regrade import regraded
+from regua.evaluation.results.tallies import ALL, Cases, Slice, Tallies, read_tallies
 from regua.evaluation.results.traffic import read_traffic
 from regua.store.store import Store
 from regua.suite.borrowing import with_model
@@ -43,13 +44,10 @@ class GateRuns:
             )
         return self._tallies[run.run_id]
 
-    def _reweighed(self, run: RunResult, tallies: Tallies) -> Tallies:
+    def _reweighed(self, run: RunResult, tallies: dict[Slice, Cases]) -> Tallies:
         """More rows of known cases make no new version, so a current run's weights may be old."""
         now = read_traffic(self.store, run.suite, run.dataset_version, self._day, run.split)
-        if now.keys and ALL in tallies:
-            cases = tallies[ALL].items()
-            tallies[ALL] = {c: tally._replace(traffic=now.rows.get(c, 0)) for c, tally in cases}
-        return tallies
+        return tallies | {ALL: tallies[ALL].weighed(*now.columns)} if now.keys else tallies
 
     def run_again(self, candidate: str | None = None, what: str = "Run again") -> str:
         flags = f" --candidate {candidate}" * bool(candidate) + " --heldout" * (self.split != "dev")

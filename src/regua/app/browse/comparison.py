@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from regua.analysis.compare import Comparison, compare_runs, flipped_cases
+from regua.analysis.compare import Comparison, compare_runs, flips_of
+from regua.analysis.difference import Paired
 from regua.app.browse.grid import open_runs, read_cells
 from regua.app.browse.paging import Page, page_of
 from regua.common.errors import ReguaError
@@ -74,12 +75,8 @@ def flips_between(
 ) -> Compared:
     def read() -> tuple[Comparison, list[Row]]:
         [comparison] = compare_runs(store, base, [run], in_full=True)
-        # What is remembered holds no case's text.
-        flipped = flipped_cases(store, comparison)
-        light = [
-            {name: row[name] for name in ("case_id", "change", "traffic_share")} for row in flipped
-        ]
-        return replace(comparison, paired={}), light
+        nothing = Paired.of({})  # What is remembered holds no case's text.
+        return replace(comparison, paired=nothing), flips_of(comparison)
 
     files = [store.select(TRIALS, suite.name, run_id=one.run_id) for one in (base, run)]
     files.append(store.select(ERASURES, suite.name))  # Slices and classes have names.

@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 import duckdb
+import pyarrow as pa
 
+from regua.analysis.health import never_passed
+from regua.app.browse.filters import NEVER_PASSED, Filters
 from regua.app.browse.paging import Page, query_page
 from regua.common.errors import InputError
 from regua.common.orders import STATUSES
 from regua.evaluation.results.finished import RunResult
 from regua.evaluation.results.slices import failure_modes
 from regua.ingest.versions.published import case_files, days_versions
-from regua.review.tables import Row, fetch, runs_of_day
+from regua.ingest.versions.weights import MAX_METADATA_VALUES
+from regua.review.tables import Row, fetch, runs_as_of
 from regua.store.store import Store
 from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
 from regua.suite.model import Suite
@@ -24,7 +28,7 @@ MAX_ANSWER_CHARS = 4000
 # Of several trials, a cell shows the worst.
 _CELLS = f"""
     WITH tried AS (
-        SELECT run_id, case_id, trial, status, count(*) OVER every AS n,
+        SELECT run_id, case_id, case_hash, trial, status, count(*) OVER every AS n,
                count(*) FILTER (status = 'pass') OVER every AS passed
         FROM trials WHERE case_id IN (SELECT unnest($ids))
         WINDOW every AS (PARTITION BY run_id, case_id)
@@ -39,20 +43,15 @@ _CELLS = f"""
     FROM tried JOIN responses USING (run_id, case_id, trial)
         LEFT JOIN faults USING (run_id, case_id, trial)"""
 
+_METADATA = f"""
+    SELECT name || ' = ' || value FROM (
+        SELECT unnest(json_keys(metadata)) AS name, unnest(metadata ->> '$.*') AS value FROM cases)
+    WHERE value IS NOT NULL GROUP BY name, value
+    QUALIFY row_number() OVER (PARTITION BY name ORDER BY count(*) DESC, value)
+        <= {MAX_METADATA_VALUES} ORDER BY name, value"""
+
 Cells = dict[tuple[str, str], Row]
 """By run and case."""
-
-
-@dataclass(frozen=True)
-class Filters:
-    """Each is empty for any."""
-
-    candidate: str = ""
-    status: str = ""
-    check: str = ""
-    mode: str = ""
-    origin: str = ""
-    q: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,13 @@ class Grid:
     cells: Cells
     checks: list[str]
     modes: list[str]
+    metadata: list[str]
+    """The commonest values, each as NAME = VALUE."""
 
 
 @contextmanager
 def open_runs(
-    store: Store, suite: Suite, version: str, runs: Sequence[RunResult]
+    store: Store, suite: Suite, version: str, runs: Sequence[RunResult], **others: pa.Table
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A version's dev cases, and these runs' trials, scores and responses."""
     ids = {run.run_id for run in runs}
@@ -77,7 +78,9 @@ def open_runs(
         )
         for table in (TRIALS, SCORES, RESPONSES)
     }
-    with store.sql(cases=case_files(store, suite.name, version, "dev"), **tables) as database:
+    with store.sql(
+        cases=case_files(store, suite.name, version, "dev"), **tables, **others
+    ) as database:
         yield database
 
 
@@ -92,45 +95,30 @@ def read_grid(
     """None until there is a dataset. With no run, it has only the cases."""
     if len(filters.q) > MAX_SEARCH_CHARS:
         raise InputError(f"Search for at most {MAX_SEARCH_CHARS} characters.")
-    runs, days = runs_of_day(store, suite, day), days_versions(store, suite.name)
-    # Of runs on different versions, the one that began last has the newest.
-    latest = max(runs, key=lambda run: run.run_id, default=None)
+    runs, days = runs_as_of(store, suite, day), days_versions(store, suite.name)
+    # A candidate's own version is shown, so that the list is as long as the overview's count.
+    own = [run for run in runs if run.candidate == filters.candidate] or runs
+    latest = max(own, key=lambda run: (run.day, run.run_id), default=None)
     version = latest.dataset_version if latest else days.get(day or max(days, default=date.min))
     if version is None:
         return None
     named = failure_modes(store.select(SCORES, suite.name, run_id=latest.run_id)) if latest else {}
     measuring = ["", *(check for check, mode in named.items() if mode == filters.mode)]
-    with open_runs(store, suite, version, runs) as database:
-        light = f"SELECT case_id, occurrences FROM cases WHERE {_conditions(filters)}"
+    unpassed = never_passed(store, latest) if latest and filters.status == NEVER_PASSED else []
+    listed = pa.table({"case_id": pa.array(unpassed, pa.string())})
+    values = (
+        vars(filters) | filters.metadata_values(suite.metadata_names) | {"measuring": measuring}
+    )
+    with open_runs(store, suite, version, runs, never_passed=listed) as database:
+        conditions = filters.conditions(is_mixed=any(r.dataset_version != version for r in runs))
+        light = f"SELECT case_id, occurrences FROM cases WHERE {conditions}"
         order = "occurrences DESC, case_id"
-        page = query_page(database, light, order, number, **vars(filters), measuring=measuring)
+        page = query_page(database, light, order, number, **values)
         ids = [row["case_id"] for row in page.rows]
         whole = f"FROM cases WHERE case_id IN (SELECT unnest($ids)) ORDER BY {order}"
         page = replace(page, rows=fetch(database, whole, ids=[*ids, ""]))
         marked = database.sql("SELECT DISTINCT failure_mode FROM cases").fetchall()
         modes = sorted(filter(None, {*named.values(), *(mode for (mode,) in marked)}))
-        return Grid(version, runs, page, read_cells(database, ids), list(named), modes)
-
-
-def _conditions(filters: Filters) -> str:
-    """Only our own SQL is put together here. What the user chose goes in as parameters."""
-    theirs = "candidate = $candidate" if filters.candidate else "true"
-    graded = "scores WHERE check_name = $check" if filters.check else "trials WHERE true"
-    conditions = ["input IS NOT NULL"]
-    if filters.status == "mixed":
-        having = "GROUP BY case_id HAVING count(DISTINCT status) > 1"
-        conditions.append(f"case_id IN (SELECT case_id FROM {graded} AND {theirs} {having})")
-    elif filters.status or filters.check:
-        status = "status = $status" if filters.status else "true"
-        conditions.append(f"case_id IN (SELECT case_id FROM {graded} AND {theirs} AND {status})")
-    if filters.origin:
-        conditions.append("origin = $origin")
-    if filters.mode:
-        measured = "SELECT case_id FROM scores WHERE check_name IN (SELECT unnest($measuring))"
-        conditions.append(f"(failure_mode = $mode OR case_id IN ({measured}))")
-    if filters.q:
-        holds = "contains(lower(nfc_normalize({})), lower(nfc_normalize($q)))".format
-        answered = f"SELECT case_id FROM responses WHERE {theirs} AND {holds('output')}"
-        text = holds("concat_ws(' ', case_id, input, context, expected)")
-        conditions.append(f"({text} OR case_id IN ({answered}))")
-    return " AND ".join(conditions)
+        found = database.sql(_METADATA).fetchall() if suite.metadata_names else []
+        cells = read_cells(database, ids)
+    return Grid(version, runs, page, cells, list(named), modes, [text for (text,) in found])

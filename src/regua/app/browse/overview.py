@@ -1,18 +1,14 @@
 """One day of a suite: its rates, the trend up to it, and what stands against trusting them."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from regua.analysis.daily import gate_of_day
-from regua.analysis.gate.decide import Decision
 from regua.analysis.gate.rules import Rule
-from regua.analysis.gate.trust import distrust
-from regua.analysis.health import health_of
+from regua.analysis.health import Finding
+from regua.app.browse.decisions import Deciding
 from regua.app.browse.judges import TrustedJudge, trusted_judges
-from regua.common.errors import InputError, ReguaError
-from regua.common.values import digest
+from regua.app.browse.standings import Standing, against_baseline, cases_by_status
+from regua.common.errors import InputError
 from regua.evaluation.changes import model_of
 from regua.evaluation.results.finished import RunResult, current_runs
 from regua.evaluation.results.reading import (
@@ -23,47 +19,25 @@ from regua.evaluation.results.reading import (
     main_metrics,
     weakest_details,
 )
-from regua.review.tables import Row, fetch, runs_of_day
-from regua.store.memo import forget, remembered
+from regua.review.tables import Row, fetch, runs_as_of
 from regua.store.store import Store
-from regua.store.tables.datasets import DATASETS
-from regua.store.tables.decisions import COMPARISONS
 from regua.store.tables.metrics import MEASUREMENTS, METRICS
 from regua.store.tables.runs import RESULTS
 from regua.suite.model import Suite
 
 _DETAILS = 8
 TREND = timedelta(days=90)
-# A gate also depends on files that no fingerprint here covers, such as a judge's labels.
-_FRESH_SECONDS = 3600
-_deciding = ThreadPoolExecutor(2)
 
-Decided = tuple[list[Decision | None], list[str]]
-"""Each run's gate, and the warnings of them all."""
 Slices = dict[str, dict[str, Row]]
 """By value, and then by candidate."""
-
-
-@dataclass(frozen=True)
-class CandidateSummary:
-    """One candidate's run of the day, with its comparison to the baseline and its gate."""
-
-    run: RunResult
-    model: str | None
-    result: Row
-    against_baseline: Row | None
-    gate: Decision | None
-    problems: list[tuple[int, str, str]]
-    weakest: list[Row]
-    """Of its metrics' classes and fields."""
-    confusions: list[Row]
 
 
 @dataclass(frozen=True)
 class Overview:
     """All that the overview page and the report show of one day of a suite."""
 
-    standings: list[CandidateSummary]
+    day: date
+    standings: list[Standing]
     """The baseline's first."""
     slices: dict[str, Slices]
     synthetic: dict[str, Row]
@@ -76,7 +50,7 @@ class Overview:
     history: list[Row]
     is_decided: bool
     """False while the gates and the warnings are still being worked out."""
-    warnings: list[str]
+    warnings: list[tuple[RunResult, Finding]]
     distrusted: list[Rule]
     judges: list[TrustedJudge]
 
@@ -85,9 +59,9 @@ class Overview:
         return [one.run for one in self.standings]
 
 
-def latest_runs(store: Store, suite: Suite) -> list[RunResult]:
-    """The dev runs of the last day that has any, the baseline's first."""
-    return runs_of_day(store, suite)
+def standing_names(store: Store, suite: Suite, day: date | None) -> list[str]:
+    """The names of the overview's runs, as `regua compare` takes them."""
+    return [f"{r.candidate}@{r.day}" if day else r.candidate for r in runs_as_of(store, suite, day)]
 
 
 def days_run(store: Store, suite: Suite) -> list[str]:
@@ -99,34 +73,36 @@ def read_overview(
     store: Store, suite: Suite, day: date | None, patience: float | None = None
 ) -> Overview | None:
     """None until something has run. It waits `patience` seconds for the gates, or until done."""
-    if not (runs := runs_of_day(store, suite, day)):
+    if not (runs := runs_as_of(store, suite, day)):
         if day:
             raise InputError(f"{suite.name} has no dev run on {day}. The results view lists days.")
         return None
-    day, distrusted = runs[0].day, distrust(store, suite)
-    history = _history(store, suite, day)
-    results = {row["run_id"]: row for row in history}
-    compared = {row["run_id"]: row for row in store.select(COMPARISONS, suite.name, day=day).rows()}
-    decided = _decisions(store, suite, runs, distrusted, patience)
-    gates, warnings = decided or ([None] * len(runs), [])
+    day = max(run.day for run in runs)
+    deciding, history = Deciding(store, suite, runs, day), _history(store, suite, day)
+    compared = against_baseline(store, suite, runs)
     standings = [
-        CandidateSummary(
+        Standing(
             run=run,
             model=model_of(store, run),
-            result=results[run.run_id],
+            result=next(store.select(RESULTS, suite.name, run_id=run.run_id).rows()),
             against_baseline=compared.get(run.run_id),
-            gate=gate,
+            gate=None,
             problems=commonest_problems(store, run.run_id, 3) if run.unresolved else [],
             weakest=weakest_details(store, run.run_id, _DETAILS),
             confusions=commonest_confusions(store, run.run_id, _DETAILS),
+            cases_by_status=cases_by_status(store, run),
         )
-        for run, gate in zip(runs, gates, strict=True)
+        for run in runs
     ]
     slices = _slices(store, runs)
     origins, names = slices.pop("origin"), [run.candidate for run in runs]
     # Production and synthetic rates are not one series.
     alike = [r for r in history if r["origin"] == runs[0].origin and r["candidate"] in names]
+    if decided := deciding.result(patience):
+        gated = zip(standings, decided.gates, strict=True)
+        standings = [replace(one, gate=gate) for one, gate in gated]
     return Overview(
+        day=day,
         standings=standings,
         slices=slices,
         synthetic=origins.get("synthetic", {}) if len(origins) > 1 else {},
@@ -135,8 +111,8 @@ def read_overview(
         metric_history=_metric_history(store, suite, runs, alike),
         history=alike,
         is_decided=decided is not None,
-        warnings=warnings,
-        distrusted=distrusted,
+        warnings=decided.warnings if decided else [],
+        distrusted=deciding.distrusted,
         judges=trusted_judges(store, suite),
     )
 
@@ -183,53 +159,17 @@ def _metric_history(
     return sorted((row for row in rows if row["n"]), key=lambda row: row["day"])
 
 
-def _decisions(
-    store: Store,
-    suite: Suite,
-    runs: list[RunResult],
-    distrusted: list[Rule],
-    patience: float | None,
-) -> Decided | None:
-    """They read every case of several runs, which on a large suite outlasts a reader's patience."""
-    name = ("decided", suite.name, runs[0].day)
-    work = remembered(
-        name,
-        [store.select(table, suite.name) for table in (RESULTS, DATASETS)],
-        (_settings(suite), repr(distrusted), time.time() // _FRESH_SECONDS),
-        lambda: _deciding.submit(lambda: _decide(Store(store.storage), suite, runs)),
-    )
-    if not wait([work], patience).done:
-        return None
-    if work.exception():
-        forget(name)
-    return work.result()
-
-
-def _decide(store: Store, suite: Suite, runs: list[RunResult]) -> Decided:
-    warnings: dict[str, None] = {}
-    for run in runs:
-        found = health_of(store, suite, run)
-        if run is not runs[0]:  # It is said of the suite, and would be said again for each.
-            del found["cases_passable"]
-        warnings |= dict.fromkeys(text for texts in found.values() for text in texts)
-    is_past = runs[0].day.isoformat() < days_run(store, suite)[0]
-    return [gate_of_day(store, suite, run, is_past) for run in runs], list(warnings)
-
-
-def _settings(suite: Suite) -> str:
-    """Changes with suite.yaml, and with the code that it names."""
-    try:
-        code = [suite.checks_fingerprint(), *(c.fingerprint() for c in suite.candidates.values())]
-    except ReguaError as error:
-        code = [str(error)]
-    return digest(repr(suite), code)
-
-
 def _slices(store: Store, runs: list[RunResult]) -> dict[str, Slices]:
-    """Within a dimension, the values that the first candidate fails most come first."""
+    """Within a dimension, the values that have the most failures in all these runs come first."""
     found: dict[str, Slices] = {"failure_mode": {}, "check": {}, "origin": {}}
     for run in runs:
-        for row in sorted(details(store, run.run_id)["slices"], key=lambda row: -row["failed"]):
+        for row in details(store, run.run_id)["slices"]:
             if row["dimension"] in found:
                 found[row["dimension"]].setdefault(row["value"], {})[run.candidate] = row
-    return found
+
+    def failures(item: tuple[str, dict[str, Row]]) -> int:
+        return sum(row["failed"] for row in item[1].values())
+
+    return {
+        name: dict(sorted(own.items(), key=failures, reverse=True)) for name, own in found.items()
+    }

@@ -1,16 +1,25 @@
 """One dev case, one answer to it, and every check's verdict on that."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from regua.app.browse.grid import open_runs
 from regua.app.browse.judges import judge_names
+from regua.common.errors import ReguaError
+from regua.common.templates import MissingDataError
+from regua.common.values import is_chat
 from regua.evaluation.changes import model_of
 from regua.evaluation.responses.answers import messages_sent
 from regua.evaluation.results.finished import RunResult, read_results
+from regua.evaluation.scores.trials import to_trial
+from regua.ingest.versions.published import StoredCases, expected_of
 from regua.kinds.candidates.recorded import PRODUCTION
+from regua.kinds.checks.base import CheckError
+from regua.kinds.checks.per_case import with_per_case
 from regua.review.items import ANY_LOGGED, NO_ANSWER, Item, Pick, load_items, run_ref
-from regua.review.tables import Row, fetch, runs_of_day
+from regua.review.tables import Row, fetch, runs_as_of
 from regua.store.attachments import Attachments
 from regua.store.store import Store
 from regua.store.tables.metrics import MEASUREMENTS
@@ -36,6 +45,8 @@ class Trace:
     """The messages that a model candidate was given."""
     readings: Sequence[Row] = ()
     """Each metric's."""
+    faults: dict[int, list[str]] = field(default_factory=dict)
+    """The checks that each message of the transcript failed, by its place."""
 
 
 def read_trace(
@@ -45,7 +56,7 @@ def read_trace(
     named = read_results(store.select(RESULTS, suite.name, split="dev", run_id=run_id))
     if run_id not in (None, PRODUCTION) and not named:
         return None
-    runs = runs_of_day(store, suite, named[0].day if named else None)
+    runs = runs_as_of(store, suite, named[0].day if named else None)
     runs += [run for run in named if run not in runs]
     run = None if run_id == PRODUCTION else next(iter(named or runs), None)
     pick = Pick(case_id, ANY_LOGGED)
@@ -72,8 +83,18 @@ def read_trace(
         asked = model_of(store, run), messages_sent(store, suite.name, responses[0])
         files = store.select(MEASUREMENTS, suite.name, heldout=False, run_id=run.run_id)
         readings = [row for row in files.rows_about([case_id]) if row["trial"] == values["trial"]]
+        faults = _faults(store, suite, run, cases[0], responses[0], scores)
         return Trace(
-            item, run, responses[0], scores, trials, has_logged, can_review, *asked, readings
+            item,
+            run,
+            responses[0],
+            scores,
+            trials,
+            has_logged,
+            can_review,
+            *asked,
+            readings,
+            faults,
         )
     if current is None or named:
         return None
@@ -86,6 +107,22 @@ def read_attachment(
     store: Store, suite: Suite, sha256: str, *, heldout: bool
 ) -> tuple[str, bytes] | None:
     return Attachments(store, suite.name, heldout=heldout).read(sha256)
+
+
+def _faults(
+    store: Store, suite: Suite, run: RunResult, case: Row, response: Row, scores: list[Row]
+) -> dict[int, list[str]]:
+    """Only a check that is as it was in the run can say where it failed."""
+    stored = StoredCases(store, suite, run.dataset_version, "dev").case(case)
+    trial, found = to_trial(stored, expected_of(case), response), defaultdict[int, list[str]](list)
+    for score in scores if is_chat(trial.transcript) else ():
+        with suppress(ReguaError, CheckError, MissingDataError):
+            check = with_per_case(suite.checks, suite.own_checks(case)).get(score["check_name"])
+            is_same = check and check.fingerprint() == score["check_fingerprint"]
+            if check and is_same and score["status"] == "fail":
+                for step in dict.fromkeys(check.failing_steps(trial)):
+                    found[step].append(score["check_name"])
+    return dict(found)
 
 
 def _as_run(case: Row, response: Row) -> Item:

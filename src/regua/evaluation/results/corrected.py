@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from regua.common.wording import rate_text, span
+from regua.common.figures import Rate
+from regua.common.wording import span
 from regua.stats.agreement import Confusion
 from regua.store.store import Store
 from regua.store.tables.decisions import CALIBRATIONS
@@ -30,7 +31,7 @@ def correction(
     if confusion.rules_out(*ends, rate["size"]):
         possible = span(1 - calibration["bad_caught"], calibration["good_passed"])
         return {
-            "not_corrected": f"the judge passed {rate_text(rate)} here, and by its calibration it "
+            "not_corrected": f"the judge passed {Rate.of(rate)} here, and by its calibration it "
             f"would pass {possible} of any answers. So these are unlike the labelled ones: label "
             "some of them"
         }

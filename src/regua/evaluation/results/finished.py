@@ -1,15 +1,13 @@
 """Finished runs: finding one by name, and reading its verdicts case by case."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field, fields
 from datetime import date, datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from regua.common.errors import IncompleteError, InputError, suggest
+from regua.common.figures import AtLeast, Rate
 from regua.evaluation.names import names_of
-from regua.evaluation.results.slices import BY_CASE, SLICED_BY, WHOLE, open_scores
 from regua.stats.rates import Interval
 from regua.store.current import current_results
 from regua.store.selection import Selection
@@ -58,35 +56,22 @@ class RunResult:
         """Its own id, unless it is a regraded copy of another run."""
         return self.run_id.partition("+")[0]
 
+    def is_like(self, other: "RunResult") -> bool:
+        """Whether the two rates are of the same cases, by the same checks."""
+        own = (self.dataset_version, self.checks_fingerprint)
+        return own == (other.dataset_version, other.checks_fingerprint)
+
+    @property
+    def rate(self) -> Rate:
+        return Rate.of(vars(self))
+
+    @property
+    def cost(self) -> AtLeast:
+        return AtLeast.cost(vars(self))
+
     @property
     def interval(self) -> Interval:
         return Interval(self.ci_low, self.ci_high)
-
-
-class Tally(NamedTuple):
-    """One case's trials."""
-
-    case_hash: str
-    family_id: str
-    origin: str
-    selection: str
-    n: int
-    passed: int
-    failed: int
-    skipped: int
-    traffic: int = 0
-    """The production rows that it stands for."""
-
-    @property
-    def at_most(self) -> int:
-        """Its passes, if every unresolved trial were one."""
-        return self.n - self.failed
-
-
-Slice = tuple[str, str]
-Tallies = dict[Slice, dict[str, Tally]]
-"""By dimension and value, and then by case."""
-ALL: Slice = (WHOLE, "")
 
 
 def read_results(files: Selection) -> list[RunResult]:
@@ -164,32 +149,3 @@ def _before_edits(store: Store, suite: Suite, run: RunResult, edits: int) -> Run
         f"{run.candidate}~{edits} names no run: {run.candidate} has had no full {run.split} run "
         f"under such earlier settings, and a try is not one. {known}."
     )
-
-
-def read_tallies(store: Store, run: RunResult, *, sliced: bool = False) -> Tallies:
-    """For the whole run, and if asked for its slices."""
-    if run.n_trials > _MOST_TRIALS_KEPT:
-        return _read_tallies(store, run, sliced)
-    every = _kept_tallies(store, run, True)
-    return {part: dict(cases) for part, cases in every.items() if sliced or part == ALL}
-
-
-def _read_tallies(store: Store, run: RunResult, sliced: bool) -> Tallies:
-    query = f"""
-        SELECT dimension, value, case_id, case_hash, family_id, origin, selection,
-               n, passed::BIGINT, failed::BIGINT, (n - passed - failed - errored)::BIGINT,
-               coalesce(traffic, 0)
-        FROM ({BY_CASE}) JOIN (SELECT DISTINCT case_id, case_hash, selection, traffic FROM trials)
-            USING (case_id)
-        WHERE dimension IN $dimensions ORDER BY dimension, value, case_id"""
-    tallies: Tallies = defaultdict(dict)
-    with open_scores(store, run.suite, run.run_id) as database:
-        values = {"dimensions": [WHOLE, *SLICED_BY * sliced]}
-        for row in database.execute(query, values).fetchall():
-            tallies[row[:2]][row[2]] = Tally(*row[3:])
-    return dict(tallies)
-
-
-# A day's baseline is read again for each candidate. A small run costs little to keep.
-_MOST_TRIALS_KEPT = 5000
-_kept_tallies = lru_cache(8)(_read_tallies)

@@ -24,7 +24,7 @@ SLICED_BY = ("origin", "check", "failure_mode")
 
 # A check that names a failure mode measures it. Where none applies, a case that is marked with
 # the mode counts by its whole verdict.
-_SLICED = f"""
+SLICED = f"""
 WITH by_mode AS (
     SELECT case_id, trial, mode AS value, avg(coalesce(score, 0)) AS score,
            {STATUSES.sql_first("status")} AS status
@@ -81,7 +81,7 @@ FROM trials JOIN by_metadata USING (case_id)"""
 _BY_TRAFFIC = f"""
 WITH weighed AS (
     SELECT dimension, value, case_id, family_id, status, traffic AS n_rows
-    FROM ({_SLICED}) JOIN (SELECT DISTINCT case_id, traffic FROM trials) USING (case_id)
+    FROM ({SLICED}) JOIN (SELECT DISTINCT case_id, traffic FROM trials) USING (case_id)
     UNION ALL SELECT dimension, value, case_id, family_id, status, n_rows
     FROM trials JOIN rows_by_metadata USING (case_id)),
 by_case AS (
@@ -100,10 +100,9 @@ _BY_CASE = """
            count(*) FILTER (status = 'pass') AS passed, count(*) FILTER (status = 'fail') AS failed,
            count(*) FILTER (status = 'error') AS errored, sum(coalesce(score, 0)) AS score
     FROM ({}) GROUP BY ALL"""
-BY_CASE = _BY_CASE.format(_SLICED)
 
 _TOTALS = f"""
-WITH by_case AS ({_BY_CASE.format(f"({_SLICED}) UNION ALL ({_BY_METADATA})")}),
+WITH by_case AS ({_BY_CASE.format(f"({SLICED}) UNION ALL ({_BY_METADATA})")}),
 by_family AS (
     SELECT dimension, value, origin, count(*) AS cases, sum(n)::BIGINT AS n,
            sum(passed)::BIGINT AS passed, sum(failed)::BIGINT AS failed,
@@ -123,7 +122,7 @@ ORDER BY dimension, value"""
 
 @contextmanager
 def open_scores(
-    store: Store, suite: str, run_id: str, **others: Selection
+    store: Store, suite: str, run_id: str, **others: Selection | pa.Table
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database of one graded run: its trials, its scores, and its checks' failure modes."""
     files = {table.name: store.select(table, suite, run_id=run_id) for table in (TRIALS, SCORES)}

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from regua.ingest.versions.weights import weights_of
@@ -19,21 +21,28 @@ NO_TRAFFIC["traffic_rows"] = None
 
 @dataclass(frozen=True)
 class Traffic:
-    rows: dict[str, int]
-    """By case."""
+    weights: pa.Table
     keys: dict[str, Any] | None
     """What a run keeps of where they came from. None if its version has no weights."""
 
+    @property
+    def columns(self) -> tuple[pa.Array, Any]:
+        """The cases, and each one's rows."""
+        return self.weights["case_id"].combine_chunks(), self.weights["n_rows"].to_numpy()
+
     def of(self, case_id: str) -> int | None:
-        return self.rows.get(case_id, 0) if self.keys else None
+        return self._by_case.get(case_id, 0) if self.keys else None
+
+    @cached_property
+    def _by_case(self) -> dict[str, int]:
+        return dict(zip(self.columns[0].to_pylist(), self.columns[1].tolist(), strict=True))
 
 
 def read_traffic(store: Store, suite: str, version: str, day: date, split: str) -> Traffic:
     if not (files := weights_of(store, suite, version, day, split)):
-        return Traffic({}, None)
+        return Traffic(pa.table({}), None)
     rows = files.arrow(["case_id", "dimension", "n_rows"])
-    rows = rows.filter(pc.is_null(rows["dimension"]))
-    weights = dict(zip(rows["case_id"].to_pylist(), rows["n_rows"].to_pylist(), strict=True))
+    weights = rows.filter(pc.is_null(rows["dimension"]))
     keys = files.files[0].keys
     return Traffic(weights, {name: keys[name] for name in ("stamp", "n_rows_in_all", "filtered")})
 

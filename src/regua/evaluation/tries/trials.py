@@ -9,7 +9,7 @@ from typing import Any
 from regua.calls.cache import open_call_cache
 from regua.common.progress import Progress
 from regua.common.secrets import Scrubber
-from regua.evaluation.results.finished import Tally
+from regua.evaluation.results.tallies import Tally
 from regua.evaluation.runs import Run
 from regua.evaluation.scores.trials import (
     GradingItem,

@@ -17,13 +17,15 @@ _DIFF = """
                 THEN 'relabelled'
             ELSE 'edited' END AS change,
         coalesce(new.input, old.input) AS input, old.expected AS old_expected,
-        new.expected AS new_expected, if(new.case_id IS NULL, reason, NULL) AS reason
+        new.expected AS new_expected, old.failure_mode AS old_failure_mode,
+        new.failure_mode AS new_failure_mode, if(new.case_id IS NULL, reason, NULL) AS reason
     FROM old FULL JOIN new USING (case_id) LEFT JOIN (
         SELECT case_id, arg_max(reason, decided_at) AS reason
         FROM retirements SEMI JOIN (FROM settled WHERE retired) USING (case_id)
         WHERE retired GROUP BY case_id) USING (case_id)
-    WHERE (old.case_hash, old.family_id, old.selection, old.label_source)
-        IS DISTINCT FROM (new.case_hash, new.family_id, new.selection, new.label_source)
+    WHERE (old.case_hash, old.family_id, old.selection, old.label_source, old.failure_mode)
+        IS DISTINCT FROM
+        (new.case_hash, new.family_id, new.selection, new.label_source, new.failure_mode)
     ORDER BY change, case_id"""
 
 

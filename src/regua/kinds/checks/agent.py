@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from regua.common.messages import read_message
 from regua.common.settings import OneOrMore, Text
 from regua.common.templates import TRIAL_NAMES, MissingDataError, Template
 from regua.common.values import as_structure, to_json
@@ -68,13 +69,25 @@ class ToolCalled(FieldsCheck):
     def needs(self) -> frozenset[str]:
         return super().needs.union(["transcript"])
 
-    def examine(self, trial: Trial) -> Finding:
+    def failing_steps(self, trial: Trial) -> list[int]:
+        """The forbidden calls, those past `max_calls`, or those with the wrong arguments."""
+        names, wanted = self._wanted(trial)
+        calls = [(step, call) for step, call in _placed_calls(trial) if call.name in names]
+        if fitting := [step for step, call in calls if self._fits(wanted, call)]:
+            return fitting if self.negated else fitting[self.max_calls :]
+        return [step for step, _ in calls]
+
+    def _wanted(self, trial: Trial) -> tuple[list[str], Any]:
         values = trial.strict_values()
-        names, wanted = self._names.render(values), as_structure(self._arguments.render(values))
+        return self._names.render(values), as_structure(self._arguments.render(values))
+
+    def _fits(self, wanted: Any, call: ToolUse) -> bool:
+        return not wanted or self.compare_fields("", wanted, call.arguments).holds
+
+    def examine(self, trial: Trial) -> Finding:
+        names, wanted = self._wanted(trial)
         calls = [call for call in tool_calls(trial) if call.name in names]
-        fitting = [
-            c for c in calls if not wanted or self.compare_fields("", wanted, c.arguments).holds
-        ]
+        fitting = [call for call in calls if self._fits(wanted, call)]
         if not fitting:
             near = f", only with {to_json(calls[0].arguments)[:200]}" if calls else ""
             asked = f" with {to_json(wanted)[:200]}" * bool(wanted)
@@ -106,6 +119,9 @@ class Steps(Check):
     def needs(self) -> frozenset[str]:
         return super().needs.union(["transcript"])
 
+    def failing_steps(self, trial: Trial) -> list[int]:
+        return [step for step, _ in _placed_calls(trial)][self.max :]
+
     def examine(self, trial: Trial) -> Finding:
         calls = len(tool_calls(trial))
         return Finding(
@@ -120,3 +136,8 @@ def tool_calls(trial: Trial) -> list[ToolUse]:
     if not (messages := read_messages(trial.transcript)) and trial.transcript != []:
         raise CheckError("the transcript is not chat messages")
     return [call for message in messages for call in message.calls]
+
+
+def _placed_calls(trial: Trial) -> list[tuple[int, ToolUse]]:
+    read = enumerate(map(read_message, trial.transcript))
+    return [(step, call) for step, message in read if message for call in message.calls]

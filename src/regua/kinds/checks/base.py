@@ -230,6 +230,10 @@ class Check(Settings, ABC):
         """What to say before the reason for a verdict, even a pass, that is open to doubt."""
         return None
 
+    def failing_steps(self, trial: Trial) -> list[int]:
+        """Of a trial that it failed: the places in the transcript of the messages at fault."""
+        return []
+
     def stated_answer(self, trial: Trial) -> str | None:
         """What it takes the output's answer to be, so that two candidates' can be compared."""
         return trial.output and trial.output.strip()

@@ -46,6 +46,11 @@ class Composite(Check):
         caveats = (check.caveat(trial) for check in self.checks if not check.is_left_out(trial))
         return next(filter(None, caveats), None)
 
+    def failing_steps(self, trial: Trial) -> list[int]:
+        parts = (check for check in self.checks if not check.models and not self.negated)
+        failed = (c for c in parts if (v := c.grade(trial)) and v.status == Status.FAIL)
+        return [step for check in failed for step in check.failing_steps(trial)]
+
     def code(self) -> Any:
         return [check.fingerprint() for check in self.checks]
 

@@ -11,8 +11,8 @@ import regex
 from pydantic import Field, field_validator, model_validator
 from rapidfuzz.distance import Levenshtein
 
-from regua.calls.questions import Ask
-from regua.common.replies import replies_in
+from regua.calls.questions import Ask, never_asked
+from regua.common.replies import answer_text, replies_in
 from regua.common.settings import OneOrMore, Text, at_key
 from regua.common.spelling import (
     LOOK_ALIKE,
@@ -22,7 +22,7 @@ from regua.common.spelling import (
     plain_character,
 )
 from regua.common.templates import TRIAL_NAMES, MissingDataError, Template, printed
-from regua.common.values import as_structure, as_text, read_structure
+from regua.common.values import as_structure, as_text, message_text, read_structure
 from regua.kinds.checks.base import (
     Check,
     CheckError,
@@ -129,6 +129,21 @@ class TextCheck(CaseCheck):
             raise UnusableAnswerError(f"nothing in {shown(text)} matches extract")
         # After its real match, a pattern such as (.*) matches nothing at the end.
         return next(filter(None, reversed(found)), "")
+
+    def failing_steps(self, trial: Trial) -> list[int]:
+        """Where it reads every reply, those that fail."""
+        said = set(replies_in(trial.input, trial.transcript)) if self.replies == "every" else set()
+        decide = super()._decide
+        wrong = {
+            t
+            for t in said
+            if not t or decide(replace(trial, output=t), never_asked).status == Status.FAIL
+        }
+        messages = enumerate(trial.transcript)
+        replies = (
+            (n, m) for n, m in messages if m["role"] == "assistant" and not m.get("tool_calls")
+        )
+        return [step for step, message in replies if answer_text(message_text(message)) in wrong]
 
     def stated_answer(self, trial: Trial) -> str | None:
         try:

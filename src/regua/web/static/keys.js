@@ -5,11 +5,8 @@ let isSent = false;
 document.addEventListener("keydown", (event) => {
   if (event.metaKey || event.isComposing) return;
   if (isField(event.target)) {
-    const ends = event.key === "Enter" && !event.shiftKey && event.target.closest(".judge");
-    if (ends || event.key === "Escape") {
-      event.preventDefault();
-      event.target.blur();
-    }
+    // Only Esc leaves a field. After Enter people go on typing, and that would press P, F and S.
+    if (event.key === "Escape") event.target.blur();
     return;
   }
   // A key that is held down must not pass case after case.

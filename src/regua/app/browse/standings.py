@@ -1,0 +1,69 @@
+"""Each candidate as it stood on a day: its run, and that run against the suite's baseline."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from regua.analysis.compare import compare_runs
+from regua.analysis.gate.decide import Decision
+from regua.common.errors import IncompleteError
+from regua.common.figures import Change
+from regua.evaluation.results.finished import RunResult
+from regua.review.tables import Row
+from regua.store.memo import remembered
+from regua.store.store import Store
+from regua.store.tables.decisions import COMPARISONS
+from regua.store.tables.runs import TRIALS
+from regua.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One candidate's latest run, with its comparison to the baseline and its gate."""
+
+    run: RunResult
+    model: str | None
+    result: Row
+    against_baseline: Row | None
+    gate: Decision | None
+    problems: list[tuple[int, str, str]]
+    weakest: list[Row]
+    """Of its metrics' classes and fields."""
+    confusions: list[Row]
+    cases_by_status: dict[tuple[str, str], int]
+    """By origin and status. It is empty where a case has one trial."""
+
+    @property
+    def change(self) -> Change | None:
+        return Change.of(self.against_baseline) if self.against_baseline else None
+
+
+def against_baseline(store: Store, suite: Suite, runs: list[RunResult]) -> dict[str, Row]:
+    """Rows as the comparisons view has them, by run. The stored ones are used only if they are of
+    just these runs: the baseline may have been changed since, or a run may be an earlier day's."""
+    base = next((run for run in runs if run.candidate == suite.baseline), None)
+    others = [
+        r for r in runs if base and r != base and r.checks_fingerprint == base.checks_fingerprint
+    ]
+    if not (base and others):
+        return {}
+    stored = [*store.select(COMPARISONS, suite.name, day=base.day).rows()]
+    wanted = {(base.run_id, run.run_id) for run in others}
+    if {(row["base_run_id"], row["run_id"]) for row in stored} == wanted:
+        return {row["run_id"]: row for row in stored}
+
+    def read() -> dict[str, Row]:
+        related = []
+        for run in others:
+            with suppress(IncompleteError):  # They share no case.
+                related.append(compare_runs(store, base, [run])[0].run)
+        return {one.run.run_id: one.row() for one in compare_runs(store, base, related)}
+
+    return remembered(("against", suite.name, base.day), [], sorted(wanted), read)
+
+
+def cases_by_status(store: Store, run: RunResult) -> dict[tuple[str, str], int]:
+    if run.trials == 1:
+        return {}
+    with store.sql(trials=store.select(TRIALS, run.suite, run_id=run.run_id)) as database:
+        query = "SELECT origin, status, count(DISTINCT case_id) FROM trials GROUP BY ALL"
+        return {row[:2]: row[2] for row in database.sql(query).fetchall()}
