@@ -28,7 +28,16 @@ from regua.kinds.metrics.registry import AnyMetric
 from regua.kinds.sources.base import Fields, Source
 from regua.kinds.sources.ratings import Ratings, Scale
 from regua.kinds.sources.registry import AnySource
-from regua.suite.blocks import Bar, Expectation, Family, Gate, HeldoutBudget, MetricRule, Notify
+from regua.suite.blocks import (
+    Bar,
+    Expectation,
+    Family,
+    Gate,
+    HeldoutBudget,
+    MetricRule,
+    Monitor,
+    Notify,
+)
 from regua.suite.model import Suite
 from regua.suite.redaction import Redaction
 
@@ -74,6 +83,7 @@ CHAPTERS: dict[str, dict[Block, str]] = {
         Bar: "calibration",
         Gate: "gate",
         MetricRule: "A rule on a metric",
+        Monitor: "monitor",
         Notify: "notify",
     },
     "Sources": {

@@ -82,7 +82,7 @@ def chat(n):
         (lambda n: {"lang": "pt" if n < 12 else "en"}, 'lang is "pt"'),
         (lambda n: {"lang": None if n < 12 else "en"}, "lang is missing"),
         (lambda n: {"lang": f"l{n}" if n < 12 else "en"}, 'lang is not "en"'),
-        (lambda n: {"amount": 1000 - n}, "amount is 989 or more"),
+        (lambda n: {"amount": 1000 - n if n < 95 else "n/a"}, "amount is 989 or more"),
         (
             lambda n: {"input": (sentence(n) + "x" * 400)[: 300 + n if n < 12 else 40]},
             "the input has 300 or more characters",
@@ -127,6 +127,9 @@ def test_against_a_run_it_explains_only_what_broke_and_noise_gives_nothing(lab):
     assert (groups(found), found["n_cases"]) == ([('lang is "pt"', 20, 20)], 150)
     assert (groups(found := explain(lab, "noisy")), found["unexplained"]) == ([], 30)
     assert "same run" in lab.regua("explain", "demo", "old", "--against", "old", expect=2).text
+    lab.configure(checks=EQUALS | {"any": {"type": "expr", "value": "true"}}).evaluate("new")
+    assert groups(explain(lab, "new", "--against", "old")) == [('lang is "pt"', 20, 20)]
+    assert len(queue_of(lab, "failures")) == 20
     ended = lab.regua("run", "--candidate", "new").text
     assert 'Where the label is "class 0": 50 of 50 cases, 71% of its failures' in ended
 

@@ -119,16 +119,26 @@ def test_a_shift_alerts_once_and_the_pages_show_which_mode_grows(lab, server):
     assert alert["event"] == "drift"
     assert "35.0% of 100 graded rows fail, against 4.5% on the 4 days before" in alert["text"]
 
+    lab.configure(
+        [row | {"rating": "down"} if row["id"][0] == "0" else row for row in logs(steady | {0: 35})]
+    )
+    monitor(lab)
+    assert ["thumbs-down" in r.body["text"] for r in server.requests] == [False, True]
+
     overview = client_of(lab).get("/suites/demo/").text
     for page in (overview, render_report(lab.store, lab.suite, None)):
         assert page.index("failure mode tone</bdi></th>") < page.index("check short</bdi></th>")
         assert "jumped" in page
+    monitor(lab.configure(logs(steady | {0: 35})))
     failing = queue_of(lab, "production")
     assert len(failing) == 20
     assert "rude 0" in client_of(lab).get("/suites/demo/review?group=production").text
 
     lab.configure(checks={"polite": POLITE["polite"] | {"value": "kind"}})
     assert monitor(lab) == []
+    assert (
+        len(set(lab.column("SELECT checks_fingerprint FROM production WHERE value = 'tone'"))) == 2
+    )
 
 
 def test_a_row_with_no_answer_or_a_hidden_read_of_the_label_is_never_a_plain_fail(lab):
@@ -156,3 +166,21 @@ def test_a_purge_and_retention_reach_what_the_monitor_stored(lab, server):
     monitor(lab.configure(retention=1), 3, backfill=True)
     assert "It said kind 3" not in lab.stored_text()
     assert whole(lab, "n") == [(2,), (2,)]
+
+
+def test_silence_is_a_shift_and_so_is_an_incident_on_the_day_that_a_check_is_renamed(lab):
+    earlier = rows_of(6, 50, 2) + rows_of(5, 50, 3)
+    monitor(lab.configure(earlier, checks=POLITE, monitor=True), 6, 5, backfill=True)
+    [shift] = monitor(lab.configure(earlier + rows_of(0, 50, output="")))
+    assert "100.0% of 50 sampled rows lack an answer" in shift
+    lab.configure(earlier + rows_of(0, 50, 40), checks={"kind": POLITE["polite"]})
+    assert "failure mode tone: 80.0% of 50 graded rows fail" in monitor(lab)[0]
+
+
+def test_a_row_counts_on_one_day_and_rows_that_come_too_late_are_told(lab):
+    rows = rows_of(6, 3) + rows_of(1, 4)
+    monitor(lab.configure(rows, checks=POLITE, monitor=True), 6, 1, backfill=True)
+    again = rows[-1] | {"time": f"{day()}T00:00:01", "rating": "down"}
+    monitor(lab.configure([*rows, again, rows_of(6, 4)[-1]]))
+    assert whole(lab, "n_rows") == [(3,), (3,), (1,)]
+    assert f"To count them: regua backfill demo --from {day(6)}" in lab.notes.said[-1]

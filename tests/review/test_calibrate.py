@@ -149,6 +149,7 @@ def test_half_is_held_back_and_tuning_on_the_rest_cannot_certify_a_judge(shop, s
     server.reply = lambda _: verdict(True)
     shop.configure(checks={"j": shop.settings["checks"]["j"] | {"examples": examples}})
     assert calibrate(shop)["disagreements"] == []
+    assert calibrate(shop.configure(calibration={"min_labels": 15}))["disagreements"] == []
 
 
 @pytest.mark.parametrize(

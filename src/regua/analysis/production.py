@@ -19,6 +19,9 @@ FALSE_ALARMS = 0.01
 COMPARED_WITH = timedelta(days=14)
 SHOWN_FOR = timedelta(days=28)
 THUMBS: Slice = ("rating", "down")
+SKIPS: Slice = ("status", "skipped")
+"""A product that has stopped answering fails no check."""
+_NAMES = {WHOLE: "all answers", THUMBS: "thumbs-down", SKIPS: "skips"}
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Series:
     @property
     def name(self) -> str:
         dimension, value = self.key
-        if self.key in (WHOLE, THUMBS):
-            return "all answers" if self.key == WHOLE else "thumbs-down"
+        if self.key in _NAMES:
+            return _NAMES[self.key]
         if dimension.startswith("metadata."):
             return f"{dimension.removeprefix('metadata.')} = {shorten(value, 60)}"
         return f"{dimension.replace('_', ' ')} {shorten(value, 60)}"
@@ -42,6 +45,10 @@ class Series:
     @property
     def is_of_a_check(self) -> bool:
         return self.key[0] in ("failure_mode", "check")
+
+    @property
+    def is_a_slice(self) -> bool:
+        return not self.is_of_a_check and self.key not in _NAMES
 
     @property
     def latest(self) -> Row | None:
@@ -68,13 +75,12 @@ class Series:
 
     def __str__(self) -> str:
         bad, n = _counts(self.key, self.rows[-1])
-        of = f"{count(n, 'rating')} are" if self.key == THUMBS else f"{count(n, 'graded row')} fail"
-        now = f"{percent(bad / n)} of {of}"
-        before = (
-            f"{percent(self.rate(self.earlier))} on the {count(len(self.earlier), 'day')} before"
-        )
-        what = f"{now} thumbs-down" if self.key == THUMBS else f"{self.name}: {now}"
-        return f"{what}, against {before}"
+        what = {
+            THUMBS: f"{percent(bad / n)} of {count(n, 'rating')} are thumbs-down",
+            SKIPS: f"{percent(bad / n)} of {count(n, 'sampled row')} lack an answer or other data",
+        }.get(self.key, f"{self.name}: {percent(bad / n)} of {count(n, 'graded row')} fail")
+        days = count(len(self.earlier), "day")
+        return f"{what}, against {percent(self.rate(self.earlier))} on the {days} before"
 
     def _count(self, row: Row) -> Count:
         worth = 1 if self.key == THUMBS else max(row["size"], 1) / row["n"]
@@ -87,7 +93,7 @@ class History:
     totals: list[Row]
     """Each day's whole, oldest first, whatever graded it."""
     series: list[Series]
-    """Failure rates are only of the days that the last one's checks graded."""
+    """A failure rate is only of the days that its latest checks graded."""
 
     @property
     def shifts(self) -> list[Series]:
@@ -114,12 +120,14 @@ def read_history(store: Store, suite: str, day: date) -> History | None:
     if not totals or totals[-1]["day"] != day:
         return None
     found = defaultdict(list)
+    graded_by = {(row["dimension"], row["value"]): row["checks_fingerprint"] for row in rows}
     for row in (row for row in rows if row["filtered"] == totals[-1]["filtered"]):
         key = row["dimension"], row["value"]
-        is_alike = row["checks_fingerprint"] == totals[-1]["checks_fingerprint"]
+        is_alike = row["checks_fingerprint"] == graded_by[key]
         # Which values are among the others changes from day to day.
         is_a_mix = key[0].startswith("metadata.") and key[1] in (OTHER, ERASED)
-        for own in [key] * (is_alike and not is_a_mix) + [THUMBS] * (key == WHOLE):
+        own_checks = [key, SKIPS] if key == WHOLE else [key]
+        for own in own_checks * (is_alike and not is_a_mix) + [THUMBS] * (key == WHOLE):
             if _counts(own, row)[1]:
                 found[own].append(row)
     # A mode that one check measures is the same series as that check.
@@ -138,4 +146,6 @@ def read_history(store: Store, suite: str, day: date) -> History | None:
 def _counts(key: Slice, row: Row) -> tuple[int, int]:
     if key == THUMBS:
         return row["rated_down"], row["rated"]
+    if key == SKIPS:
+        return row["skipped"], row["n"]
     return row["failed"], row["passed"] + row["failed"]

@@ -173,7 +173,7 @@ class Project(Commands):
         from regua.app.explain import explain
 
         with self._suite(suite) as opened:
-            return Summary(explain(*opened, candidate, against).summary())
+            return Summary(explain(*opened, candidate, against, self._progress()).summary())
 
     def power(
         self,

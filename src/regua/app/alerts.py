@@ -1,6 +1,7 @@
 """Tells a webhook of a problem once, however many runs meet it."""
 
 import re
+from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
@@ -21,19 +22,38 @@ def report(
     store: Store, suite: Suite, event: Event, subject: str, problem: str | None, progress: Progress
 ) -> None:
     """None says that the subject is well again, so that its next problem is news."""
+    report_together(store, suite, event, {subject: problem}, " ".join, progress)
+
+
+def report_together(
+    store: Store,
+    suite: Suite,
+    event: Event,
+    problems: Mapping[str, str | None],
+    worded: Callable[[list[str]], str],
+    progress: Progress,
+) -> None:
+    """By subject. The problems that are news go in one message."""
     if suite.notify is None or event not in suite.notify.on:
         return
     with store.lock(f"notifying-{suite.name}"):
-        last = store.select(NOTIFICATIONS, suite.name, event=event, subject=subject).last()
-        if any(file.keys["is_open"] for file in last.files) == (problem is not None):
-            return
-        if problem and (fault := _send(suite.notify.webhook, suite.name, event, problem)):
+        told = open_subjects(store, suite, event)
+        changed = {s: text for s, text in problems.items() if (s in told) != (text is not None)}
+        message = worded(news) if (news := [*filter(None, changed.values())]) else None
+        if message and (fault := _send(suite.notify.webhook, suite.name, event, message)):
             progress.note(f"The webhook was not told ({fault}). The next run will try again.")
             return
         with store.transaction() as transaction:
-            row = {"noted_at": clock.now(), "message": problem}
-            keys = {"event": event, "subject": subject, "is_open": problem is not None}
-            transaction.write(NOTIFICATIONS, suite.name, [row], heldout=False, **keys)
+            for subject, problem in changed.items():
+                row = {"noted_at": clock.now(), "message": problem and message}
+                keys = {"event": event, "subject": subject, "is_open": problem is not None}
+                transaction.write(NOTIFICATIONS, suite.name, [row], heldout=False, **keys)
+
+
+def open_subjects(store: Store, suite: Suite, event: Event) -> set[str]:
+    files = store.select(NOTIFICATIONS, suite.name, event=event).files
+    is_open = {file.keys["subject"]: file.keys["is_open"] for file in files}
+    return set(filter(is_open.get, is_open))
 
 
 def report_failure(store: Store, suite: Suite, problem: str, progress: Progress) -> None:

@@ -8,6 +8,7 @@ from regua.analysis.explain.groups import Grouped, Part, group_failures, open_fa
 from regua.analysis.explain.reasons import Reason, commonest_reasons
 from regua.analysis.explain.suspects import Suspect, suspect_labels
 from regua.common.errors import IncompleteError, InputError
+from regua.common.progress import Progress
 from regua.common.wording import count
 from regua.evaluation.results.finished import RunResult, find_run, run_by_id
 from regua.evaluation.results.regrade import regraded
@@ -83,10 +84,17 @@ class Explanation:
         }
 
 
-def explain(store: Store, suite: Suite, name: str, against: str | None = None) -> Explanation:
+def explain(
+    store: Store,
+    suite: Suite,
+    name: str,
+    against: str | None = None,
+    regrading: Progress | None = None,
+) -> Explanation:
+    """With `regrading`, two runs of different checks are graded again, if that calls no model."""
     run, base = _dev_run(store, suite, name), _dev_run(store, suite, against) if against else None
     if base:
-        run, base = _alike(store, suite, run, base)
+        run, base = _alike(store, suite, run, base, regrading)
     with open_failures(store, run, base) as database:
         grouped = group_failures(database)
         parts = (*grouped.groups, grouped.rest)
@@ -112,16 +120,17 @@ def _dev_run(store: Store, suite: Suite, name: str) -> RunResult:
 
 
 def _alike(
-    store: Store, suite: Suite, run: RunResult, base: RunResult
+    store: Store, suite: Suite, run: RunResult, base: RunResult, regrading: Progress | None
 ) -> tuple[RunResult, RunResult]:
-    """Both, as graded by the same checks. Grading again may call a judge, so that is not done."""
+    """Both, as graded by the same checks."""
     if run == base:
         raise InputError(
             "Those name the same run. For an earlier one, write CANDIDATE~1 or CANDIDATE@DAY."
         )
     if run.checks_fingerprint != base.checks_fingerprint:
+        free = None if any(grader.models for grader in suite.graders.values()) else regrading
         try:
-            run, base = (regraded(store, suite, one, None) for one in (run, base))
+            run, base = (regraded(store, suite, one, free) for one in (run, base))
         except IncompleteError:
             raise IncompleteError(
                 "The two runs were graded by different checks. First run: regua compare "

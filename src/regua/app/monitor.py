@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
 from regua.analysis.production import FALSE_ALARMS, read_history
-from regua.app.alerts import report
+from regua.app.alerts import open_subjects, report_together
 from regua.common import clock
 from regua.common.guard import DataChecks, Guard
 from regua.common.progress import Progress
+from regua.common.values import digest
+from regua.common.wording import count
 from regua.evaluation.preflight import preflight
 from regua.evaluation.production.grade import as_answered, grade_sample, without_labels
 from regua.evaluation.production.record import graders_stamp, record_day, rows_stamp
-from regua.evaluation.production.sample import WHOLE, Row, Sample, read_sample
+from regua.evaluation.production.sample import WHOLE, Row, Sample, read_sample, rows_by_day
 from regua.evaluation.responses.forecast import Forecast, add_grading
 from regua.store.store import Store
 from regua.store.tables.production import PRODUCTION, PRODUCTION_METRICS, PRODUCTION_SCORES
@@ -27,12 +29,13 @@ MONITOR_CHECKS = DataChecks(
 )
 _A_DAY = timedelta(days=1)
 _SHIFTS_TOLD = 3
+_SUBJECT = "(production) "
 
 
 def monitor_day(
     store: Store, suite: Suite, day: date, guard: Guard, progress: Progress, *, backfill: bool
 ) -> None:
-    """Outside a backfill it also grades the days before whose rows have changed, and it alerts."""
+    """Outside a backfill it also grades the days before that are out of date, and it alerts."""
     preflight(suite, [])
     with store.lock(f"monitoring-{suite.name}"):
         for sample, graders in _to_grade(store, suite, _days(suite, [day], backfill), progress):
@@ -42,7 +45,8 @@ def monitor_day(
     guard.warn("rows_resolved", [f"Errors left {errored:,} unresolved."] * bool(errored))
     guard.warn("no_shift", found["shifts"] if found else [])
     if not backfill:
-        report(store, suite, "drift", "production", _news(store, suite, day), progress)
+        _note_late_rows(store, suite, day, progress)
+        _alert(store, suite, day, progress)
 
 
 def forecast_monitor(
@@ -102,7 +106,7 @@ def _to_grade(
             is_due = bool(sample.counts)
         else:
             is_due = known["has_errors"] or known["rows_stamp"] != rows_stamp(sample)
-            is_due |= was_asked and known["graders_stamp"] != graders_stamp(graders)
+            is_due |= known["graders_stamp"] != graders_stamp(graders)
         if is_due:
             yield sample, graders
 
@@ -116,13 +120,33 @@ def _notes(suite: Suite, sample: Sample, left_out: dict[str, str]) -> Iterator[s
         yield f"{source} logged no answers, so the monitor counts only its ratings."
 
 
-def _news(store: Store, suite: Suite, day: date) -> str | None:
+def _note_late_rows(store: Store, suite: Suite, day: date, progress: Progress) -> None:
+    history, first = read_history(store, suite.name, day), recent_days(suite, day)[0]
+    older = [row for row in history.totals if row["day"] < first] if history else []
+    now = rows_by_day(store, suite) if older else {}
+    if late := [
+        row["day"] for row in older if row["errored"] or now.get(row["day"], 0) > row["n_rows"]
+    ]:
+        progress.note(
+            f"The monitor has late or ungraded rows on {count(len(late), 'older day')}. "
+            f"To count them: regua backfill {suite.name} --from {late[0]}"
+        )
+
+
+def _alert(store: Store, suite: Suite, day: date, progress: Progress) -> None:
     """A day that has just begun has few rows, so a shift is over only once two days show none."""
+    shifts: dict[str, str] = {}
     for own in (day, day - _A_DAY):
-        if (history := read_history(store, suite.name, own)) and (shifts := history.shifts):
-            told = "; ".join(map(str, shifts[:_SHIFTS_TOLD]))
-            more = f"; and {len(shifts) - _SHIFTS_TOLD} more" * (len(shifts) > _SHIFTS_TOLD)
-            filtered = ", ".join(history.totals[-1]["filtered"])
-            after = f" That is after the where or sample of {filtered}." * bool(filtered)
-            return f"Production shifted on {own}: {told}{more}.{after}"
-    return None
+        for one in history.shifts if (history := read_history(store, suite.name, own)) else ():
+            # One incident moves many slices, a different few each day.
+            subject = "slices" if one.is_a_slice else digest(one.key, length=8)
+            shifts.setdefault(f"{_SUBJECT}{subject}", f"on {own}, {one}")
+
+    def worded(news: list[str]) -> str:
+        more = f"; and {len(news) - _SHIFTS_TOLD} more" * (len(news) > _SHIFTS_TOLD)
+        filtered = ", ".join(suite.filtered_sources)
+        after = f" That is after the where or sample of {filtered}." * bool(filtered)
+        return f"Production has shifted: {'; '.join(news[:_SHIFTS_TOLD])}{more}.{after}"
+
+    known = (s for s in open_subjects(store, suite, "drift") if s.startswith(_SUBJECT))
+    report_together(store, suite, "drift", dict.fromkeys(known) | shifts, worded, progress)

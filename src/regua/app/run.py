@@ -91,7 +91,7 @@ def _monitor(
     store: Store, suite: Suite, request: RunRequest, stages: Stages
 ) -> list[dict[str, Any]]:
     days = clock.days_between(request.first, request.last)
-    for day in days:
+    for day in reversed(days):  # If the budget runs out, the newest days matter most.
         stages.monitor(day, request)
     shown = days if request.backfill else recent_days(suite, request.last)
     return [found for day in shown if (found := day_summary(store, suite.name, day))]

@@ -85,9 +85,9 @@ def _print_calibration(found: "Calibration") -> None:
         favoured = "longer" if row["length_correlation"] > 0 else "shorter"
         is_biased = row["length_p"] < ALPHA
         say(
-            f"It favours {favoured} answers {figures}."
+            f"Over all labels, it favours {favoured} answers {figures}."
             if is_biased
-            else f"Its errors are not shown to go with length {figures}."
+            else f"Over all labels, its errors are not shown to go with length {figures}."
         )
     reasons = {"n_examples": "among its own examples", "n_tied": "with tied labels"}
     reasons["n_not_applicable"] = "that it does not apply to"
@@ -105,6 +105,7 @@ def _print_change(row: dict[str, Any], change: "Change") -> None:
     labels = [f"{change.new_labels:,} new"] * bool(change.new_labels)
     labels += [f"{change.relabelled:,} changed"] * bool(change.relabelled)
     lines += [f"Labels that are not held back: {', '.join(labels)}."] * bool(labels)
+    lines += ["The held-back labels have changed."] * change.are_held_labels_edited
     if bool(row["n_tuning"]) != bool(before["n_tuning"]):
         lines.append(
             f"The previous figures were of {'all' if row['n_tuning'] else 'half'} the labels."
@@ -126,7 +127,7 @@ def _print_disagreements(found: "Calibration") -> None:
     if tuning := found.row["n_tuning"]:
         say(
             "\nHalf of the labels are held back, so that tuning cannot flatter the judge. The "
-            f"figures above are of that half alone. On the other {tuning:,}, which you may "
+            f"rates and kappa are of that half alone. On the other {tuning:,}, which you may "
             f"tune on, it disagrees with people {count(len(found.disagreements), 'time')}."
         )
     for one in found.disagreements[:_SHOWN]:

@@ -6,7 +6,7 @@ import typer
 
 from regua.cli.compare import RUN_HELP
 from regua.cli.options import JsonFlag, ProjectOption, SuiteArgument, open_suite
-from regua.cli.output import print_json, print_table, say
+from regua.cli.output import TerminalProgress, print_json, print_table, say
 from regua.common.values import as_input, user_words
 from regua.common.wording import count, percent, shorten
 
@@ -31,7 +31,7 @@ def explain(
     """Find the groups of dev cases that account for the failures, and labels that may be wrong."""
     from regua.app.explain import explain
 
-    found = explain(*open_suite(context, project, suite), candidate, against)
+    found = explain(*open_suite(context, project, suite), candidate, against, TerminalProgress())
     if as_json:
         print_json(found.summary())
         return

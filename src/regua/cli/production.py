@@ -40,10 +40,15 @@ def print_production(days: list[Row] | None) -> None:
             say(f"A shift on {day['day']} · {shift}.{more * (shift is shown[-1])}", "bold red")
     if errored := [day for day in days if day["errored"]]:
         rows = count(sum(day["errored"] for day in errored), "sampled row")
-        say(f"Errors left {rows} unresolved. Running again asks only for what is missing.", "red")
+        say(
+            f"Errors left {rows} unresolved. The same command again asks only for what is missing.",
+            "red",
+        )
     day = errored[-1] if errored else last
     for one in day["problems"]:
-        say(f"  {one['n']:,} × {one['status']} on {day['day']}: {shorten(one['reason'], 170)}")
+        say(
+            f"  {one['n']:,} × {one['status']} in dev on {day['day']}: {shorten(one['reason'], 170)}"
+        )
 
 
 def _cells(row: Row) -> list[str | Text]:

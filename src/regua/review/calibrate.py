@@ -13,7 +13,14 @@ from regua.ingest.feedback.keys import fold
 from regua.ingest.versions.published import StoredCases, resolve_version
 from regua.kinds.checks.base import Check, Status, Verdict
 from regua.kinds.checks.judge import Judge
-from regua.review.calibration import Calibration, Halves, Judged, agreement, record
+from regua.review.calibration import (
+    Calibration,
+    Halves,
+    Judged,
+    agreement,
+    previous_calibration,
+    record,
+)
 from regua.review.labels import Labelled, gather_labels
 from regua.stats.agreement import Confusion, length_bias
 from regua.stats.rates import clustered_rate
@@ -50,9 +57,10 @@ def calibrate(store: Store, suite: Suite, name: str, progress: Progress) -> Cali
     ]
     judged.sort(key=lambda one: list(Status).index(Status(one.status)))
     examples = [answer for answer in labelled if _is_an_example(check, answer)]
-    halves = Halves(suite, judged, _VERDICTS, examples)
+    previous = previous_calibration(store, suite, name, check.verdict_fingerprint())
+    halves = Halves(suite, previous, judged, _VERDICTS, examples)
     if not halves.certifying:
-        why = " Those that the review queue chose for failing do not count." * bool(judged)
+        why = " Those that the review queue chose for failing do not count." * bool(halves.n_picked)
         raise IncompleteError(
             f"None of the {len(labelled):,} labelled answers can measure {name}.{why}"
         )

@@ -17,6 +17,7 @@ from regua.store.tables.decisions import CALIBRATIONS
 from regua.suite.model import Suite
 
 Row = dict[str, Any]
+_HELD_LABELS = "(held-back labels)"
 
 
 class Judged(NamedTuple):
@@ -40,6 +41,7 @@ class Change:
     relabelled: int
     new_labels: int
     """These four count only answers that are not held back."""
+    are_held_labels_edited: bool
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,20 @@ class Halves:
     def __init__(
         self,
         suite: Suite,
+        previous: Row | None,
         judged: Sequence[Judged],
         kinds: Sequence[str] = (),
         examples: Sequence[Labelled] = (),
     ) -> None:
-        """Each half needs enough labels of each of the `kinds`, or with none, enough in all."""
+        """Each half needs enough labels of each of the `kinds`, or with none, enough in all.
+        Once a half has been held back it stays so, whatever becomes of `min_labels`."""
         fair = [one for one in judged if not one.answer.was_picked_as_failing]
         labels = [(_is_held(one.answer), one.label) for one in fair]
         # Copying a disagreement into the judge's examples must not open the held half.
         labels += [(False, "pass" if a.is_good else "fail") for a in examples if not _is_held(a)]
         counts = Counter((is_held, label if kinds else "") for is_held, label in labels)
-        self.is_held_back = all(
+        self.previous = previous
+        self.is_held_back = bool(previous and previous["n_tuning"] is not None) or all(
             counts[is_held, kind] >= suite.calibration.min_labels
             for is_held in (True, False)
             for kind in kinds or [""]
@@ -111,7 +116,9 @@ def record(
     row["trusted"] = suite.calibration.shortfall(row) is None
     verdicts = {one.answer.key: [one.label, one.status] for one in halves.open}
     settings = {key: digest(value) for key, value in grader.verdict_settings().items()}
-    previous = _previous(store, suite, name, fingerprint)
+    if halves.is_held_back:
+        settings[_HELD_LABELS] = digest(sorted((j.answer.key, j.label) for j in halves.certifying))
+    previous = halves.previous
     before = from_json(previous["verdicts"] or "{}") if previous else {}
     with store.transaction() as transaction:
         hashes = {"verdicts": to_json(verdicts), "settings": to_json(settings)}
@@ -127,7 +134,7 @@ def record(
     return Calibration(row, labellers, disagreements, change)
 
 
-def _previous(store: Store, suite: Suite, name: str, fingerprint: str) -> Row | None:
+def previous_calibration(store: Store, suite: Suite, name: str, fingerprint: str) -> Row | None:
     """A check that was only renamed is known by its fingerprint."""
     rows = store.select(CALIBRATIONS, suite.name).rows()
     own = (r for r in rows if name == r["check_name"] or fingerprint == r["verdict_fingerprint"])
@@ -136,19 +143,22 @@ def _previous(store: Store, suite: Suite, name: str, fingerprint: str) -> Row | 
 
 
 def _change(previous: Row, fingerprint: str, settings: Row, before: Row, now: Row) -> Change:
+    old = from_json(previous["settings"]) if previous["settings"] else settings
+    differing = [key for key in settings | old if settings.get(key) != old.get(key)]
     edited = []
     if previous["verdict_fingerprint"] != fingerprint:
-        old = from_json(previous["settings"]) if previous["settings"] else settings
-        edited = [key for key in settings | old if settings.get(key) != old.get(key)] or ["code"]
+        unnamed = "code" if previous["settings"] else "settings"
+        edited = [key for key in differing if key != _HELD_LABELS] or [unnamed]
     both = [(before[key], now[key]) for key in now if key in before]
     same = [(old[1] == old[0], new[1] == new[0]) for old, new in both if old[0] == new[0]]
     return Change(
         {column.name: previous[column.name] for column in CALIBRATIONS.shown},
-        edited if previous["settings"] or not edited else ["settings"],
+        edited,
         fixed=same.count((False, True)),
         broken=same.count((True, False)),
         relabelled=len(both) - len(same),
         new_labels=len(now) - len(both) if before else 0,
+        are_held_labels_edited=_HELD_LABELS in old and _HELD_LABELS in differing,
     )
 
 

@@ -30,9 +30,9 @@ GROUPS = {
     "disputed": "Disputed labels",
     "unlabelled": "Unlabelled cases",
     "suspect": "Suspect labels",
-    "checks": "Checks disagree",
     "production": "Failing in production",
     "failures": "Failures, by cause",
+    "checks": "Checks disagree",
     "sample": "Random sample",
 }
 SAMPLE_SIZE = 20
@@ -97,12 +97,16 @@ _QUEUE = f"""
         WHERE $is_dev AND coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
             AND coalesce(first_at, 'infinity') >= $today
         ORDER BY md5(case_id || $today::VARCHAR) LIMIT {SAMPLE_SIZE}),
-    -- The random sample keeps its failures, or it would be no fair measure of a judge.
+    -- The random sample keeps its failures, or it would be no fair measure of a judge. With several
+    -- checks nearly every failure is one on which they disagree, so that group keeps only some.
+    spared AS (
+        SELECT case_id FROM drawn UNION ALL
+        (SELECT case_id FROM pool WHERE mixed_ref IS NOT NULL ORDER BY 1 LIMIT {SAMPLE_SIZE})),
     unread AS (
         SELECT case_id, last_at, kind, cause, ref, rank FROM failing JOIN sorted USING (case_id)
         WHERE coalesce(first_at, 'infinity') >= $today
-            AND (kind = 'suspect' OR coalesce(reason, complained_at::VARCHAR, mixed_ref) IS NULL
-                                     AND case_id NOT IN (SELECT case_id FROM drawn))
+            AND (kind = 'suspect' OR coalesce(reason, complained_at::VARCHAR) IS NULL
+                                     AND case_id NOT IN (FROM spared))
         QUALIFY row_number() OVER (PARTITION BY case_id ORDER BY rank) = 1),
     -- One of each cause, then a second of each, and so on.
     spread AS (
@@ -111,7 +115,7 @@ _QUEUE = f"""
               FROM unread)
         QUALIFY kind = 'suspect' OR turn <= {SAMPLE_SIZE})
     SELECT case_id, coalesce(occurrences, 1) AS occurrences,
-           CASE WHEN need = 'checks' AND kind = 'suspect' THEN kind
+           CASE WHEN need = 'checks' AND kind IS NOT NULL THEN kind
                 ELSE coalesce(need, kind, 'sample') END AS "group",
            if("group" = kind, turn, 0) AS turn,
            CASE WHEN NOT $is_dev THEN '{NO_ANSWER}'

@@ -8,7 +8,14 @@ from regua.common.errors import IncompleteError, InputError
 from regua.common.progress import Progress
 from regua.evaluation.preflight import prepare_helper
 from regua.kinds.metrics.judge import ScaledJudge
-from regua.review.calibration import Calibration, Halves, Judged, agreement, record
+from regua.review.calibration import (
+    Calibration,
+    Halves,
+    Judged,
+    agreement,
+    previous_calibration,
+    record,
+)
 from regua.review.labels import Gathering, Labelled
 from regua.stats.agreement import weighted_kappa
 from regua.store.store import Store
@@ -33,16 +40,16 @@ def calibrate_scale(store: Store, suite: Suite, name: str, progress: Progress) -
         for answer, own in zip(labelled, readings, strict=True)
         if own
     ]
-    if not judged:
-        raise IncompleteError(f"None of the {len(labelled):,} scored answers can measure {name}.")
 
     def given(one: Judged) -> float:
         worst = max(min(judge.scale), max(judge.scale), key=lambda end: abs(end - float(one.label)))
         return worst if one.status == _NO_SCORE else float(one.status)
 
     judged.sort(key=lambda one: -abs(given(one) - float(one.label)))
-    halves = Halves(suite, judged)
-    own = halves.certifying
+    previous = previous_calibration(store, suite, name, judge.verdict_fingerprint())
+    halves = Halves(suite, previous, judged)
+    if not (own := halves.certifying):
+        raise IncompleteError(f"None of the {len(labelled):,} scored answers can measure {name}.")
     gaps = [given(one) - float(one.label) for one in own if one.status != _NO_SCORE]
     figures = {
         "n_scored": len(own),

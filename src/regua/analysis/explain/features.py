@@ -17,6 +17,7 @@ MAX_CHARS_READ = 50_000_000
 _COMMONEST_TOOLS = 10
 _FEWEST_NUMBERS = 10
 _NAME_CHARS = 60
+_IS_A_NUMBER = "isfinite(try_cast(value AS DOUBLE))"
 
 # In the order in which they are preferred, where two hold the same cases.
 _SAYINGS = {
@@ -52,8 +53,7 @@ CREATE TABLE fields AS
 DELETE FROM fields WHERE value IS NULL;
 CREATE TABLE numeric AS
     SELECT name FROM fields GROUP BY name
-    HAVING bool_and(coalesce(isfinite(try_cast(value AS DOUBLE)), false))
-        AND count(DISTINCT value) > {_FEWEST_NUMBERS}"""
+    HAVING count(DISTINCT value) FILTER ({_IS_A_NUMBER}) > {_FEWEST_NUMBERS}"""
 
 # Chinese and Japanese put no space between words, so there each character stands for one.
 _HELD = rf"""
@@ -87,7 +87,7 @@ SELECT *, row_number() OVER (ORDER BY list_position($order, kind), name, value) 
 FROM (SELECT kind, name, value FROM held WHERE (kind, value) <> ('word', '') GROUP BY ALL
       HAVING count(*) >= {FEWEST_CASES} AND count(*) < (SELECT count(*) FROM places))"""
 
-_NUMBERS = """
+_NUMBERS = f"""
 SELECT kind, name, list(place) AS places, list(number::DOUBLE) AS numbers FROM (
     SELECT place, 'turns' AS kind, '' AS name, turns AS number FROM said
     UNION ALL SELECT place, 'calls', '', coalesce(max(len(tools)), 0)
@@ -95,7 +95,7 @@ SELECT kind, name, list(place) AS places, list(number::DOUBLE) AS numbers FROM (
     UNION ALL SELECT place, 'input', '', length FROM said
     UNION ALL SELECT place, 'context', '', length(coalesce(context, '')) FROM known
     UNION ALL SELECT place, 'metadata', name, try_cast(value AS DOUBLE)
-        FROM fields SEMI JOIN numeric USING (name))
+        FROM fields SEMI JOIN numeric USING (name) WHERE {_IS_A_NUMBER})
 GROUP BY kind, name HAVING min(number) < max(number)
 ORDER BY list_position($order, kind), name"""
 

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from datetime import date
 
-from regua.analysis.production import SHOWN_FOR, THUMBS, History, Series, last_day, read_history
-from regua.evaluation.production.sample import WHOLE, Row
+from regua.analysis.production import (
+    SHOWN_FOR,
+    History,
+    Series,
+    last_day,
+    read_history,
+)
+from regua.evaluation.production.sample import Row
 from regua.stats.rates import wilson
 from regua.store.store import Store
 from regua.store.tables.production import PRODUCTION_METRICS
@@ -34,14 +40,14 @@ def read_production(store: Store, suite: Suite, until: date | None) -> Productio
         return None
     shifted, last = {one.key for one in history.shifts}, history.totals[-1]
     ranked = sorted(history.series, key=lambda one: (one.key not in shifted, one.growth_p, one.key))
-    parts = [one for one in ranked if one.key not in (WHOLE, THUMBS)]
+    parts = [one for one in ranked if one.latest]
     alike = [row for row in history.totals if row["filtered"] == last["filtered"]]
     return Production(
         history,
         [r for r in alike if r["n"] and r["checks_fingerprint"] == last["checks_fingerprint"]],
         [_thumbs(row) for row in alike if row["rated"]],
         [one for one in parts if one.is_of_a_check],
-        [one for one in parts if not one.is_of_a_check],
+        [one for one in parts if one.is_a_slice],
         _metrics(store, suite, history.day),
     )
 

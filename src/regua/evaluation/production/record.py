@@ -43,15 +43,15 @@ def graders_stamp(suite: Suite) -> str:
 
 def record_day(store: Store, suite: Suite, sample: Sample, graded: list[GradedRow]) -> None:
     """It takes the place of any earlier grading of the day."""
-    checks = {name: check.fingerprint() for name, check in suite.checks.items()}
     about = {"filtered": suite.filtered_sources, "is_partial": sample.day >= clock.today()}
-    about |= {"checks_fingerprint": digest(checks, GRADING_REVISION), "graded_at": clock.now()}
+    about |= {"graded_at": clock.now()}
     statuses = _by_slice(suite, graded)
     rates = [
         {"dimension": key[0], "value": key[1]}
         | _rate(statuses.get(key, []))
         | dict(zip(("n_rows", "rated", "rated_down"), sample.counts.get(key, ()), strict=False))
         | about
+        | {"checks_fingerprint": _fingerprint(suite, key)}
         for key in dict.fromkeys([*sample.counts, *sorted(statuses)])
     ]
     metrics = _metrics(suite, graded)
@@ -71,6 +71,17 @@ def record_day(store: Store, suite: Suite, sample: Sample, graded: list[GradedRo
         transaction.write(PRODUCTION_METRICS, suite.name, metrics, **keys)
 
     store.update(work)
+
+
+def _fingerprint(suite: Suite, key: Slice) -> str:
+    """Of the checks that decide this slice, so that editing one leaves the others their history."""
+    own = [
+        check
+        for name, check in suite.checks.items()
+        if key in (("check", name), ("failure_mode", check.failure_mode))
+    ]
+    deciding = sorted(check.verdict_fingerprint() for check in own or suite.checks.values())
+    return digest(deciding, GRADING_REVISION)
 
 
 def _by_slice(suite: Suite, graded: list[GradedRow]) -> dict[Slice, list[tuple[str, Status]]]:

@@ -10,6 +10,7 @@ from regua.ingest.cases.splits import ledger
 from regua.ingest.feedback.stored import open_feedback
 from regua.ingest.versions.weights import MAX_METADATA_VALUES, OTHER
 from regua.store.store import Store
+from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.suite.model import Suite
 
 Row = dict[str, Any]
@@ -17,13 +18,16 @@ Slice = tuple[str, str]
 WHOLE: Slice = ("all", "all")
 
 # A row with no time, or from before the suite's start, is filed under a day that is not its own.
-_ROWS = """
+_IS_REAL = "time::DATE = day AND origin = 'production' AND NOT (curated OR draft)"
+_ROWS = f"""
 CREATE TABLE rows AS
 SELECT source, feedback_id, part, position, case_id, row_hash, rating, metadata,
        coalesce(split = 'dev', false) AS is_dev, transcript IS NOT NULL AS has_transcript,
-       bool_or(coalesce(output, transcript) IS NOT NULL) OVER (PARTITION BY source) AS logs_answers
+       source IN $answering
+           OR bool_or(coalesce(output, transcript) IS NOT NULL) OVER (PARTITION BY source)
+           AS logs_answers
 FROM feedback LEFT JOIN (SELECT case_id, split FROM splits) USING (case_id)
-WHERE day = $day AND time::DATE = $day AND origin = 'production' AND NOT (curated OR draft)
+WHERE day = $day AND {_IS_REAL}
 QUALIFY row_number() OVER (
     PARTITION BY source, feedback_id ORDER BY part DESC, position DESC) = 1"""
 
@@ -87,11 +91,20 @@ class Sample:
 
 
 def read_sample(store: Store, suite: Suite, day: date, size: int) -> Sample:
-    with open_feedback(store, suite, day, splits=ledger(store, suite.name)) as database:
-        database.execute(_ROWS, {"day": day})
+    """A row that a later one has replaced counts on that one's day alone, as in `feedback`."""
+    files = store.select(FEEDBACK_TEXT, suite.name).files
+    answering = {file.keys["source"] for file in files if "output" in file.keys.get("found", ())}
+    with open_feedback(store, suite, splits=ledger(store, suite.name)) as database:
+        database.execute(_ROWS, {"day": day, "answering": [*answering, ""]})
         database.execute(_SLICES)
         [(n, content, has_transcripts, silent)] = database.execute(_FACTS).fetchall()
         counts = {row[:2]: row[2:] for row in database.execute(_COUNTS).fetchall()}
         rows = database.sql(_SAMPLE, params={"day": day, "size": size}).to_arrow_table().to_pylist()
     stamp = digest(n, str(content), rows, suite.filtered_sources)
     return Sample(day, rows, counts, has_transcripts, sorted(silent), stamp)
+
+
+def rows_by_day(store: Store, suite: Suite) -> dict[date, int]:
+    query = f"SELECT day, count(DISTINCT (source, feedback_id)) FROM feedback WHERE {_IS_REAL}"
+    with open_feedback(store, suite) as database:
+        return dict(database.sql(f"{query} GROUP BY day").fetchall())

@@ -33,7 +33,7 @@ PRODUCTION = Table(
         Column("rated_down", "BIGINT", "Of those, the thumbs-down and the escalated."),
         Column("filtered", "VARCHAR[]", "Sources whose where or sample leaves rows out."),
         Column("is_partial", "BOOLEAN", "It was graded before the day had ended."),
-        Column("checks_fingerprint", "VARCHAR", "A hash of the checks. Two are never compared."),
+        Column("checks_fingerprint", "VARCHAR", "A hash of its checks. Two are never compared."),
         Column("graded_at", "TIMESTAMP", "UTC."),
         # How many independent rows the sample is worth, given its sessions.
         Column("size", "DOUBLE"),
