@@ -41,7 +41,7 @@ def print_production(days: list[Row] | None) -> None:
     if errored := [day for day in days if day["errored"]]:
         rows = count(sum(day["errored"] for day in errored), "sampled row")
         say(
-            f"Errors left {rows} unresolved. The same command again asks only for what is missing.",
+            f"Errors left {rows} unresolved. The same command asks only for what is missing.",
             "red",
         )
     day = errored[-1] if errored else last
