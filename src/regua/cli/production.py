@@ -47,7 +47,7 @@ def print_production(days: list[Row] | None) -> None:
     day = errored[-1] if errored else last
     for one in day["problems"]:
         say(
-            f"  {one['n']:,} × {one['status']} in dev on {day['day']}: {shorten(one['reason'], 170)}"
+            f"  {one['n']:,} × {one['status']} in dev on {day['day']}: {shorten(one['reason'], 99)}"
         )
 
 
