@@ -51,7 +51,7 @@ def measure(client: httpx.Client, case_id: str) -> None:
         pass
     print(f"Its gates and warnings: {time.perf_counter() - began:.2f} s")
     paths = ["", "cases?page=30", "cases?status=fail&check=right&q=ab", f"cases/{case_id}"]
-    for path in [*paths, "compare", "datasets", "review"]:
+    for path in [*paths, "compare", "explain", "datasets", "review"]:
         first, *later = (client.get(path).raise_for_status().elapsed for _ in range(REPEATS + 1))
         again = statistics.median(one.total_seconds() for one in later)
         print(f"/{path:<40} first {first.total_seconds():5.2f} s, again {again:5.2f} s")

@@ -1,4 +1,5 @@
 import csv
+import subprocess
 import zipfile
 
 import openpyxl
@@ -7,6 +8,7 @@ import pytest
 from regua.store.tables.review import REVIEWS
 from tests.review.steps import built_once, complaint
 from tests.support.lab import EQUALS, numbered
+from tests.support.needs import program
 
 TEXTS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "bell\x07 " + "long " * 8000]
 
@@ -56,3 +58,27 @@ def test_each_wrong_row_is_named_and_nothing_is_imported(lab, book):
     for message in (":3: The verdict must be", ":4: This case has no label", ":5: Its item is not"):
         assert message in text
     assert not lab.store.select(REVIEWS)
+
+
+def test_it_has_instructions_and_a_copied_guard_stays_out_of_the_label(lab, book):
+    sheet = openpyxl.load_workbook(book)["Instructions"]
+    assert any(cell.value.startswith("verdict: Write pass") for cell in sheet["A"])
+    fill(book, {"verdict": "fail", "expected": "'=2+3"}, {"verdict": "fail", "expected": "'tis"})
+    lab.regua("review", "import", "demo", book)
+    assert sorted(lab.column("SELECT expected FROM labels")) == ["'tis", "=2+3"]
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "csv"])
+def test_a_workbook_that_libreoffice_has_saved_is_read(lab, book, suffix):
+    said = [{"verdict": "Fail", "expected": text} for text in ("'=2+3", "007", "café\nau lait")]
+    fill(book, *said, {"verdict": "pass"})
+    kind = "csv:Text - txt - csv (StarCalc):59,34,76" if suffix == "csv" else suffix
+    profile = f"-env:UserInstallation={(lab.root / 'office').as_uri()}"
+    saving = ["--headless", "--convert-to", kind, "--outdir", lab.root / "saved", book]
+    subprocess.run([program("soffice"), profile, *saving], check=True, capture_output=True)
+    saved = lab.root / "saved" / f"queue.{suffix}"
+    assert lab.regua("review", "import", "demo", saved, "--json").json["recorded"] == 4
+    labels = lab.column("SELECT expected FROM reviews WHERE verdict = 'fail' ORDER BY 1")
+    assert labels == ["007", "=2+3", "café\nau lait"]
+    assert lab.regua("review", "import", "demo", book, "--json").json["repeated"] == 4

@@ -6,7 +6,7 @@ import pytest
 
 from regua.analysis import experiments
 from regua.analysis.daily import refresh_comparisons
-from regua.app.browse import overview, paging
+from regua.app.browse import decisions, paging
 from regua.app.browse.comparison import text_difference
 from regua.web import reading
 from regua.web.report import render_report
@@ -14,7 +14,7 @@ from tests.support.lab import Lab, day, number_of, numbered, sentence
 from tests.web.shop import MARKUP, client_of, stock, words
 
 HOME = "/suites/demo/"
-PAGES = ["", "cases", "compare", "review", "heldout", "datasets", "experiments"]
+PAGES = ["", "cases", "explain", "compare", "review", "heldout", "datasets", "experiments"]
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,9 @@ def listed(response):
 
 
 def test_the_overview_has_the_stored_numbers_and_errors_beside_failures(shop, monkeypatch):
-    slow, decide = threading.Event(), overview._decide
-    monkeypatch.setattr(overview, "_decide", lambda *given: slow.wait(60) and decide(*given))
-    monkeypatch.setattr(overview, "_FRESH_SECONDS", 10**12)
+    slow, decide = threading.Event(), decisions._decide
+    monkeypatch.setattr(decisions, "_decide", lambda *given: slow.wait(60) and decide(*given))
+    monkeypatch.setattr(decisions, "_FRESH_SECONDS", 10**12)
     monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0)
     assert re.search("60.0%.*still being worked out", words(shop.get(HOME)))
     slow.set()
@@ -47,7 +47,7 @@ def test_the_overview_has_the_stored_numbers_and_errors_beside_failures(shop, mo
     text, result = words(page), shop.runs["old"]
     interval = f"{result['ci_low'] * 100:.1f}–{result['ci_high'] * 100:.1f}%"
     assert f"Pass rate of old 60.0% {interval} at 95% confidence 10 production dev cases" in text
-    assert re.search(r"new 60\.0–70\.0% \S+ 6 3 1 0 \$", text)
+    assert re.search(r"new Why it fails 60\.0–70\.0% \S+ 6 3 1 0 ≥ \$", text)
     assert "1 × error: ValueError: out of stock" in text
     assert "inconclusive new" in text
     assert re.search(r"Synthetic cases .* old 100\.0%", text)
@@ -64,7 +64,10 @@ def test_the_overview_has_the_stored_numbers_and_errors_beside_failures(shop, mo
         ({"status": "fail", "candidate": "new"}, [3, 4, 5]),
         ({"status": "fail", "check": "brief"}, []),
         ({"status": "error"}, [7]),
-        ({"status": "mixed"}, [0, 1, 2, 4, 5, 7]),
+        ({"status": "mixed"}, []),
+        ({"status": "unresolved"}, [7]),
+        ({"status": "never passed"}, [3]),
+        ({"metadata": "tier = (missing)"}, [30]),
         ({"mode": MARKUP}, [0, 1]),
         ({"origin": "synthetic"}, [30]),
         ({"q": sentence(6).upper()}, [6]),

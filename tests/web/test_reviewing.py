@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from regua.common.who import who
 from regua.store.tables.datasets import HELDOUT_LOG, LABELS
 from regua.store.tables.review import REVIEWS
 from regua.web.access import TOKEN
@@ -90,3 +91,42 @@ def test_a_held_out_case_that_one_drops_and_another_keeps_is_disputed(lab, clien
     lab.build()
     query = f"SELECT reason FROM awaiting_review WHERE case_id = '{form['case']}'"
     assert lab.column(query, heldout=True) == ["its reviewers disagree"]
+
+
+def test_a_failure_mode_keeps_its_digit_as_the_counts_change(lab, client):
+    def digits(page):
+        return dict(re.findall(r'data-mode="([^"]*)" data-key="(\d)"', page.text))
+
+    seen = digits(page := client.get(REVIEW))
+    for mode in ("zebra", "apple", "apple"):
+        form = form_of(page, verdict="fail", expected="x", failure_mode=mode)
+        page = client.post(REVIEW, data=form, follow_redirects=True)
+        assert seen.items() <= digits(page).items()
+        seen = digits(page)
+    assert {"zebra", "apple"} < seen.keys()
+
+
+def test_a_form_that_cannot_be_recorded_shows_what_was_typed(lab, client):
+    form = form_of(client.get(REVIEW), verdict="fail", expected="my long answer")
+    lab.write("suite.yaml", "cheks: 1")
+    assert "What you had written my long answer" in words(client.post(REVIEW, data=form))
+
+
+def test_a_held_out_dispute_names_its_case_and_its_reviewers(lab, client, monkeypatch):
+    assert "1 held-out case is waiting" in words(client.get(HELDOUT))
+    for name, label in (("ana", "one"), ("bo", "two"), ("ana", None)):
+        monkeypatch.setenv("REGUA_USER", name)
+        page = client.post(HELDOUT, data={"action": "begin"}, follow_redirects=True)
+        if name == "ana" and label:
+            form = form_of(page, verdict="pass")
+        if label:
+            client.post(HELDOUT, data=form | {"expected": label, "sitting": name})
+    shown = words(page)
+    assert re.search("disagree on the label: (ana says one ; bo says two|bo says two ; ana)", shown)
+    assert re.search(f"Reviewers disagree 1 {sentence(22)} SECRET", shown)
+
+
+def test_a_cookie_alone_opens_no_held_out_session(lab, client):
+    with client.session_transaction() as cookie:
+        cookie[f"demo/{who()}"] = "2999-01-01T00:00:00"
+    assert "SECRET" not in client.get(HELDOUT).text

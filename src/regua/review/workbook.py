@@ -55,10 +55,10 @@ _INSTRUCTIONS = [
     "tinted columns.",
     *(f"{name}: {how.partition(' The sheet')[0]}" for name, how in _HOW.items()),
     "If a row has no answer, pass keeps the case and fail drops it.",
-    "You may sort the rows, delete some and leave some blank. Leave the headers and the last column "
-    "as they are.",
-    "An apostrophe before =, +, - or @ only keeps a cell from running as a formula. It is taken off "
-    "again, so you may copy such a cell.",
+    "You may sort the rows, delete some and leave some blank. Leave the headers and the last "
+    "column as they are.",
+    "An apostrophe before =, +, - or @ only keeps a cell from running as a formula. It is taken "
+    "off again, so you may copy such a cell.",
     "Save the file as XLSX, ODS or CSV, and send it back. It is read with: regua review import",
 ]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
