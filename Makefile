@@ -7,6 +7,8 @@ CORE := files stats suite kinds/checks kinds/sources/test_sql.py ingest/versions
 	ingest/privacy/test_search.py cli/test_commands.py pipelines/test_definitions.py \
 	pipelines/test_guards.py released/test_stores.py store/test_catalog.py test_api.py \
 	web/test_pages.py
+# Each of these starts many processes of its own.
+ONE_AT_A_TIME := tests/services tests/faults
 
 .PHONY: install run test test-services test-lowest faults lint docs bench
 
@@ -18,9 +20,10 @@ install: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
-# Real servers and clean installs. A test whose service is missing skips, unless CI is set.
+# Slow tests, real servers and clean installs. A test whose service is missing skips, unless CI is set.
 test-services: $(INSTALLED)
-	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service
+	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service -n auto --maxprocesses 4 $(addprefix --ignore ,$(ONE_AT_A_TIME))
+	UV=$(abspath $(UV)) $(BIN)/pytest -q -m service $(ONE_AT_A_TIME)
 
 # The core tests, with pandas and every other dependency at the lowest version that is allowed.
 test-lowest: | $(UV)

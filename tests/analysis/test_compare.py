@@ -8,6 +8,7 @@ def compare(lab, *names, expect=0):
     return lab.regua("compare", "demo", *names, "--json", expect=expect).json
 
 
+@pytest.mark.service
 def test_it_counts_and_lists_the_flips_and_corrects_for_several_candidates(lab):
     lab.configure(numbered(10, failure_mode="rude") + numbered(30, 10))
     lab.record(old="n" * 10 + "y" * 30, new="y" * 39 + "n", same="n" * 10 + "y" * 30)

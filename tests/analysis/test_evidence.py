@@ -58,6 +58,7 @@ def team(lab, server):
 
 
 @pytest.mark.parametrize("gate", [{"margin": 0.1}, {}, {"margin": 0.1, "floor": 0.01}])
+@pytest.mark.service
 def test_an_edited_baseline_is_held_to_its_last_settings_that_held_up(team, gate, days_ago):
     team.wrong = {"a": 5, "bad": 60, "still_bad": 60, "mended": 5}
     team.lab.configure(checks=CRITICAL, gate=gate)
@@ -180,6 +181,7 @@ def test_cases_that_a_pinned_run_lacks_must_not_be_able_to_hide_the_margin(
     assert ("Pin again: set gate.pin" in team.gate(expect=code)) == bool(code)
 
 
+@pytest.mark.service
 def test_the_command_the_asset_check_and_the_pages_give_one_verdict(team, tmp_path):
     lab = team.lab
 
@@ -196,6 +198,7 @@ def test_the_command_the_asset_check_and_the_pages_give_one_verdict(team, tmp_pa
     assert shown()["new"] == "inconclusive"
 
 
+@pytest.mark.service
 def test_a_pull_request_is_held_to_the_teams_attempts_unless_it_changes_nothing(team):
     on_main(team.lab)
     team.run("old")
@@ -223,6 +226,7 @@ def test_a_pull_request_is_not_measured_against_a_developers_run_of_it(team):
     assert "is unchanged" in team.name(only="a").gate("only", "--base", "main", expect=0)
 
 
+@pytest.mark.service
 def test_nor_is_it_when_its_version_is_a_variable(team, monkeypatch):
     app = team.lab.settings["candidates"]["old"] | {"version": "${GIT_SHA}"}
     on_main(team.lab.configure(candidates={"old": app}))

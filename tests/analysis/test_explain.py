@@ -96,6 +96,7 @@ def test_each_kind_of_group_is_found_and_said_plainly(lab, row, description):
     assert groups(explain(lab, "a")) == [(description, 12, 12)]
 
 
+@pytest.mark.service
 def test_tool_calls_and_truncation_are_groups(lab, server):
     def reply(request):
         n = number_of(request.prompt)
@@ -113,6 +114,7 @@ def test_tool_calls_and_truncation_are_groups(lab, server):
     ]
 
 
+@pytest.mark.service
 def test_against_a_run_it_explains_only_what_broke_and_noise_gives_nothing(lab):
     noise = set(random.Random(0).sample(range(200), 30))
     shop(
@@ -141,6 +143,7 @@ def test_held_out_cases_are_never_explained(lab):
     assert explain(lab, "a")["n_cases"] == 80 - run["n_cases"]
 
 
+@pytest.mark.service
 def test_a_label_is_suspect_when_independent_candidates_agree_until_it_is_reviewed(lab):
     def other(n):
         return "Class 3" if n == 0 else "I cannot say" if n >= 30 else None

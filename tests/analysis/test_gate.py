@@ -131,6 +131,7 @@ def test_the_reports_keep_a_customers_text_as_text(lab, tmp_path):
     }
 
 
+@pytest.mark.service
 def test_held_out_shows_totals_and_the_gap_and_past_its_budget_needs_a_reason(lab, days_ago):
     dev = [
         text

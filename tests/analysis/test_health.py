@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 
 from regua.analysis.health import health_of
 from regua.app.alerts import report
@@ -46,6 +47,7 @@ def test_slow_drift_and_a_retiring_model(lab, server, days_ago, monkeypatch):
     assert f"drifted since {day(2)}: −33.3 points" in found[2]["no_drift"][0]
 
 
+@pytest.mark.service
 def test_a_failed_gate_is_an_asset_check_and_reaches_the_webhook_once(lab, server):
     lab.configure(numbered(30), gate={"margin": 0.05}, notify={"webhook": server.url})
     lab.record(old="y" * 30, new="n" * 15 + "y" * 15)

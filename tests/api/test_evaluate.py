@@ -62,6 +62,7 @@ def test_callables_run_in_this_thread_inside_a_running_loop_and_errors_stay_open
     assert "ValueError: &lt;b&gt;down" in report._repr_html_()
 
 
+@pytest.mark.service
 def test_a_callable_is_always_asked_again_and_a_paid_answer_is_kept(server):
     asked = []
 

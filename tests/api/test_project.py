@@ -40,6 +40,7 @@ def test_heldout_data_takes_a_logged_look(lab):
     assert lab.column("SELECT reason FROM heldout_log ORDER BY looked_at") == [None, "an audit"]
 
 
+@pytest.mark.service
 def test_every_refusal_is_one_kind_of_error(project, tmp_path):
     for call, said in [
         (lambda: regua.Project(tmp_path / "nowhere"), "no folder"),
@@ -68,6 +69,7 @@ def test_definitions_join_a_deployment_that_has_its_own_executor_and_store(proje
     assert job.execute_in_process(partition_key=str(day())).success
 
 
+@pytest.mark.service
 def test_the_manuals_examples_run(lab, monkeypatch, capsys):
     lab.adopt(REPOSITORY / "datasets" / "triage")
     [cases, _] = (lab.evaluate(name)["n_cases"] for name in ("keywords", "fuzzy_keywords"))

@@ -11,6 +11,7 @@ from tests.support.lab import EQUALS, Lab, day, numbered
 OF_THE_MOMENT = {"run_id", "finished_at", "asked_at", "latency_ms"}
 
 
+@pytest.mark.service
 def test_both_ways_give_the_same_report(tmp_path):
     def report(stages):
         lab = Lab(tmp_path / stages.__name__)

@@ -144,6 +144,7 @@ def test_a_journal_that_the_first_release_left_is_still_counted(lab):
     assert (spent.calls, spent.usd) == (2, 0.5)
 
 
+@pytest.mark.service
 def test_a_candidate_that_dollars_cannot_limit_is_named_once(lab, server):
     lab.write("code.py", "def answer(case): return 'yes'")
     function = {"python": "code.py:answer", "version": "1"}

@@ -54,6 +54,7 @@ def test_15_calls_a_minute_cost_fewer_refusals_than_answers():
 
 
 @pytest.mark.parametrize("kind", ["app", "model"])
+@pytest.mark.service
 def test_a_rate_limit_with_no_hint_leaves_no_error(lab, server, short_pauses, kind):
     numbers = count()
     server.reply = lambda _: Reply(status=429) if 5 <= next(numbers) < 25 else "yes"

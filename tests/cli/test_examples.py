@@ -31,6 +31,7 @@ def test_the_support_example_catches_five_failure_modes_and_a_named_judge_joins(
     assert lab.evaluate("careful")["calls"] > 0
 
 
+@pytest.mark.service
 def test_the_refunds_example_catches_the_liar_but_only_by_the_outcome(lab):
     lab.adopt(REPOSITORY / "datasets" / "refunds")
     honest, liar = lab.evaluate("by_the_book"), lab.evaluate("liar")

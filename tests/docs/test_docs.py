@@ -42,6 +42,7 @@ def test_every_link_leads_to_a_page_and_a_heading():
                 )
 
 
+@pytest.mark.service
 def test_every_recipe_of_the_cookbook_finds_rows(lab):
     lab.adopt(REPOSITORY / "datasets" / "triage")
     lab.regua("run", "--candidate", "keywords", "--candidate", "fuzzy_keywords")

@@ -162,6 +162,7 @@ def test_asking_again_until_a_metric_passes_does_not_pass(lab, server):
     assert (decided["metric length"][0], decided["attempts"][0]) == ("pass", "inconclusive")
 
 
+@pytest.mark.service
 def test_a_scaled_judge_may_gate_once_it_agrees_with_people(lab, server):
     server.reply = lambda request: json.dumps({"reason": "r", "score": material(request)["answer"]})
     judge = {"type": "judge", "judge": server.model(retries=0), "labels": {"file": "scores.jsonl"}}
@@ -189,6 +190,7 @@ def test_a_scaled_judge_may_gate_once_it_agrees_with_people(lab, server):
     assert found(lab, "value, unresolved") == {"good": (3, 1)}
 
 
+@pytest.mark.service
 def test_the_names_of_classes_stay_with_their_split_and_can_be_purged(lab):
     rows = [{"input": sentence(n), "expected": f"zebulon{n % 2}"} for n in range(8)]
     lab.write("hidden.jsonl", rows)
@@ -208,6 +210,7 @@ def test_the_names_of_classes_stay_with_their_split_and_can_be_purged(lab):
     assert "zebulon1" not in lab.stored_text()
 
 
+@pytest.mark.service
 def test_the_pages_show_metrics_with_their_trend_and_keep_labels_as_text(lab):
     metrics = {"c": {"type": "classification"}, "length": LENGTH}
     lab.configure(labelled(["<b>x", "y"] * 3), checks=EQUALS, metrics=metrics, baseline="a")

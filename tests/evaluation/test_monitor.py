@@ -99,6 +99,7 @@ def test_held_out_rows_count_in_the_total_alone(lab, server):
         assert (f"{row['output']}." in shown) == (row["shop"] in shown) == (row["input"] in dev)
 
 
+@pytest.mark.service
 def test_a_shift_alerts_once_and_the_pages_show_which_mode_grows(lab, server):
     def logs(bad_by_day):
         rows = [row for ago, bad in bad_by_day.items() for row in rows_of(ago, 100, bad)]

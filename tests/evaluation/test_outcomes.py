@@ -106,6 +106,7 @@ def test_synthetic_cases_stay_out_of_the_headline_and_slices_carry_intervals(lab
     assert (result["origin"], result["n_cases"], result["pass_rate"]) == ("production", 4, 0.75)
     assert result["mean_score"] == pytest.approx((3 + 0.75) / 4)
     assert set(lab.sql("SELECT dimension, value, passed, n_trials FROM slices")) == {
+        ("metadata.tier", "(missing)", 5, 5),
         ("origin", "production", 3, 4),
         ("origin", "synthetic", 5, 5),
         ("selection", "sampled", 3, 4),

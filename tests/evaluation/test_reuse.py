@@ -2,6 +2,8 @@
 
 import itertools
 
+import pytest
+
 from tests.support.lab import EQUALS, counts, day, number_of, numbered
 from tests.support.server import Reply, Server
 
@@ -12,6 +14,7 @@ def asked(server):
     return number
 
 
+@pytest.mark.service
 def test_whatever_changes_the_request_asks_again_and_a_check_does_not(lab, server):
     lab.write("prompt.txt", "Route: {{ input }}")
     model = server.model("a", prompt_file="prompt.txt")
@@ -86,6 +89,7 @@ def test_fresh_asks_again_and_counts_the_attempt(lab, server):
     assert (again["attempt"], again["failed"], again["calls"]) == (2, 2, 0)
 
 
+@pytest.mark.service
 def test_code_is_asked_again_when_its_version_changes_or_it_has_none(lab):
     lab.write("code.py", "def answer(case): return 'yes'")
     versioned = {"python": "code.py:answer", "version": ["code.py"]}

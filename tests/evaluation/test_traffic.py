@@ -45,6 +45,7 @@ def test_traffic_is_recent_production_rows_each_once_and_stays_with_the_run(lab)
     assert lab.evaluate(on=day(11))["traffic_rate"] == 1
 
 
+@pytest.mark.service
 def test_breaking_a_quarter_of_all_requests_holds_the_gate_back(lab):
     rows = [row for n in range(300) for row in asked(n, {7: 100, 9: 3}.get(n, 1))]
     candidates = {

@@ -52,6 +52,7 @@ def read(lab, name, content):
     return lab.configure(sources=[{"file": name, "max_rejects": 1}])
 
 
+@pytest.mark.service
 def test_every_way_of_saving_gives_the_clean_files_version(lab):
     clean = read(lab, "clean.csv", CLEAN.encode()).build()
     assert {(case["input"], case["expected"]) for case in clean.cases.to_pylist()} == set(ROWS)

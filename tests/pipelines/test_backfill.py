@@ -30,6 +30,7 @@ def test_a_plain_backfill_builds_each_day_and_goes_past_an_empty_one(lab):
     assert lab.sql("SELECT day, passed FROM results ORDER BY day") == [(day(1), 2), (day(), 2)]
 
 
+@pytest.mark.service
 def test_a_backfill_that_changes_past_days_and_stops_short_says_so(lab):
     rows = numbered(2, time=day(3))
     for ago in (2, 1):

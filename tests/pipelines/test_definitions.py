@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 
 from regua.assets.wiring import eval_partition
 from regua.pipelines.definitions import definitions
@@ -29,6 +30,7 @@ def test_a_broken_suite_fails_daily_beside_the_others(lab):
     assert defs.resolve_job_def("demo_dataset")
 
 
+@pytest.mark.service
 def test_the_jobs_report_metadata_and_checks(lab):
     lab.configure(numbered(4, output="yes"), checks=EQUALS)
     lab.configure(candidates={"live": {"recorded": "production"}})

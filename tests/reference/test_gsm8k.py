@@ -10,6 +10,7 @@ KNOWN = {
 }
 
 
+@pytest.mark.service
 def test_unedited_it_gives_every_published_flag_and_the_known_comparison(lab):
     results = lab.adopt("gsm8k").regua("run", "--json").json["results"]
     assert {result["candidate"]: result["passed"] for result in results} == KNOWN

@@ -40,6 +40,7 @@ def wanted(row):
     return next(listed, "pass" if row["pass"] else "fail")
 
 
+@pytest.mark.service
 def test_every_recorded_verdict_agrees_or_is_a_listed_difference(lab, server):
     rows = list(
         map(json.loads, (reference("promptfoo") / "verdicts.jsonl").read_text().splitlines())

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 
+@pytest.mark.service
 def test_it_gives_the_published_reliability_table_unedited(lab):
     shown = lab.adopt("tau-bench").regua("run").text
     assert "27.3% (" in shown

@@ -36,6 +36,7 @@ def test_every_view_gives_the_rows_that_it_gave(lab, then):
 
 @pytest.mark.disable_socket
 @pytest.mark.filterwarnings("ignore:A test tried to use socket")  # urllib3 probes for IPv6.
+@pytest.mark.service
 def test_a_run_finds_the_same_version_and_pays_for_no_answer_or_verdict_again(lab, then):
     spent = sum(row["calls"] for row in then["spend"])
     report = lab.regua("run", "--json").json

@@ -1,5 +1,7 @@
 """What a team meets on the day that it upgrades."""
 
+import pytest
+
 from tests.released.test_stores import then  # noqa: F401
 
 
@@ -11,6 +13,7 @@ def test_old_answers_serve_a_function_only_until_it_is_edited(lab, then):  # noq
     assert lab.column(f"{query} AND day = (SELECT max(day) FROM results)") == ["maybe"]
 
 
+@pytest.mark.service
 def test_a_run_of_an_older_revision_is_regraded_before_it_is_compared(lab, then):  # noqa: F811
     query = "SELECT run_id FROM results WHERE candidate = 'agent' AND split = 'dev' ORDER BY day"
     old, spent = lab.column(query)[-1], lab.column("SELECT sum(calls) FROM spend")

@@ -33,6 +33,7 @@ def shop(lab, server):
     return lab.configure(checks={"j": judge(server, labels=LABELS)})
 
 
+@pytest.mark.service
 def test_a_judge_that_approves_everything_is_refused_despite_its_agreement(shop, server):
     server.reply = lambda _: verdict(True)
     assert "has not been calibrated" in gate(shop, 3)
@@ -50,6 +51,7 @@ def test_a_judge_that_approves_everything_is_refused_despite_its_agreement(shop,
     assert shop.sql("SELECT corrected_rate FROM results") == [(None,)]
 
 
+@pytest.mark.service
 def test_a_judge_decides_only_while_its_calibration_is_current(shop, server):
     wrong = {f"good {n}" for n in range(5)} | {f"bad {n}" for n in range(50, 60)}
     server.reply = lambda r: verdict(
@@ -121,6 +123,7 @@ def test_any_check_can_be_calibrated_against_several_labellers(lab):
     assert "l.csv:2: a label must be" in lab.regua("calibrate", "demo", "j", expect=2).err
 
 
+@pytest.mark.service
 def test_half_is_held_back_and_tuning_on_the_rest_cannot_certify_a_judge(shop, server):
     learnt = set()
 
@@ -162,6 +165,7 @@ def test_half_is_held_back_and_tuning_on_the_rest_cannot_certify_a_judge(shop, s
         ),
     ],
 )
+@pytest.mark.service
 def test_no_corrected_rate_is_given_against_the_calibration(lab, server, is_wrong, why):
     def reply(request):
         kind, _, n = material(request)["answer"].partition(" ")
@@ -177,6 +181,7 @@ def test_no_corrected_rate_is_given_against_the_calibration(lab, server, is_wron
     assert why in result["not_corrected"]
 
 
+@pytest.mark.service
 def test_answers_that_the_queue_chose_for_failing_cannot_certify_a_judge(shop, server):
     server.reply = lambda request: verdict(material(request)["answer"] == "good")
     shop.configure(checks={"j": judge(server)}).evaluate()

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from regua.analysis.contamination import paraphrase_drop
 from regua.evaluation.results.finished import run_by_id
 from regua.ingest.cases import decisions
@@ -15,6 +17,7 @@ def approve(lab):
         decisions.label(lab.store, lab.suite, case_id, "yes", None)
 
 
+@pytest.mark.service
 def test_drafts_come_from_dev_go_to_dev_and_wait_for_review(lab, server):
     rows = numbered(30, failure_mode="rude") + numbered(8, 30, failure_mode="mute")
     lab.configure(rows, sources=[{"file": "*json*"}], heldout=0.5, checks=EQUALS)
@@ -36,6 +39,7 @@ def test_drafts_come_from_dev_go_to_dev_and_wait_for_review(lab, server):
     }
 
 
+@pytest.mark.service
 def test_a_paraphrase_joins_its_family_and_the_drop_is_reported(lab, server):
     lab.write("code.py", MEMORIZED)
     candidates = {"parrot": {"python": "code.py:answer", "version": "1"}, "writer": server.model()}

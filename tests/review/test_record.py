@@ -106,7 +106,7 @@ def test_a_verdict_keeps_the_answer_that_was_judged(lab):
     lab.configure([row | {"output": "edited"}]).build()
     trial = Trial("hi", {"order": 7}, {}, {"queue": "bug"}, "wrong")
     assert human_verdicts(lab.store, lab.suite) == [
-        HumanVerdict(item.case_id, trial, False, "rude", "ana")
+        HumanVerdict(item.case_id, trial, False, "rude", "ana", was_picked_as_failing=False)
     ]
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import astuple, dataclass
 from random import Random
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
@@ -184,6 +185,7 @@ class Team(RuleBasedStateMachine):
                 self.acts[case_id].append(Act(by, order))
 
 
+@pytest.mark.service
 def test_any_sequence_gives_what_a_recount_gives(lab, tmp_path_factory):
     dataset = lab.configure(ROWS, checks=EQUALS).build()
     cases = dataset.cases.to_pylist() + dataset.awaiting_review.to_pylist()

@@ -77,6 +77,7 @@ def test_the_label_follows_the_settled_verdict(lab, built, text, verdicts, outco
     assert outcomes(lab)[text] == outcome
 
 
+@pytest.mark.service
 def test_an_outvoted_label_reaches_neither_the_page_nor_calibration_nor_the_view(lab, built):
     case_id = case_ids(lab)["labelled"]
     review(lab, item_of(lab, case_id), "fail", "bob", expected="x", failure_mode="curt")

@@ -41,6 +41,7 @@ def test_two_runs_finish_while_an_analyst_holds_the_catalog_open(
         assert analyst.execute(bare).fetchall() == []
 
 
+@pytest.mark.service
 def test_no_held_out_text_is_outside_its_folder_or_on_the_screen(lab):
     lab.write("code.py", ECHO)
     rows = [row | {"output": row["input"], "tier": row["input"]} for row in numbered(40)]
@@ -134,6 +135,7 @@ def test_the_names_of_a_held_out_cases_own_checks_stay_in_its_folder(lab):
     assert "zebulon" not in lab.stored_text(heldout=False)
 
 
+@pytest.mark.service
 def test_a_catalog_that_is_mended_view_by_view_stays_small_and_keeps_nothing_foreign(lab):
     catalog, sizes = lab.warehouse / "evals.duckdb", []
     for n in range(1, 6):

@@ -93,6 +93,7 @@ def test_a_store_reads_the_same_without_its_checkpoint(tmp_path):
     assert sorted(read(store)) == [5, 6, 7, 8]
 
 
+@pytest.mark.service
 def test_views_are_the_same_after_packing_and_a_purge_reaches_into_packs(lab):
     lab.write("code.py", "def echo(case): return case.input")
     hers = {"id": "z", "input": "I am Zebulon", "expected": "yes"}

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.review.steps import complaint, queued, review
 from tests.support.judges import judge, material, verdict
 from tests.support.lab import numbered, sentence
@@ -6,6 +8,7 @@ from tests.web.shop import client_of, words
 HOME = "/suites/demo/"
 
 
+@pytest.mark.service
 def test_reviews_are_taken_blind_and_calibrate_the_judge(lab, server):
     outputs = ["good"] * 4 + ["bad"] * 3 + ["good"]
     rows = [complaint(sentence(n), output=output) for n, output in enumerate(outputs)]

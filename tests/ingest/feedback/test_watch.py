@@ -35,6 +35,7 @@ def test_only_an_unusual_day_is_warned_of(lab, volumes, bugs, warned):
     assert "secret" not in str(warnings)
 
 
+@pytest.mark.service
 def test_warnings_are_asset_checks_that_block_nothing(lab):
     feed(lab, [15] * 9 + [0]).build()
     lab.write("one.jsonl", numbered(60, 500, group="a customer who writes a lot"))

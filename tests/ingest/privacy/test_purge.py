@@ -49,6 +49,7 @@ def shop(lab):
     "person",
     [{"users": ["U-77"]}, {"feedback_ids": ["z1", "z2", "z3"]}, {"containing": ["zebulon"]}],
 )
+@pytest.mark.service
 def test_her_text_leaves_every_file_and_ids_and_scores_stay(shop, person):
     old = shop.evaluate("echo")["dataset_version"]
     shop.configure([ROWS[0] | {"input": "Edited: Zebulon wants his money"}, *ROWS[1:]])

@@ -57,6 +57,7 @@ def majority_labels(rows):
 
 @settings(max_examples=8)
 @given(rows, st.randoms(use_true_random=False))
+@pytest.mark.service
 def test_no_case_changes_side_or_gets_a_relative_across_the_split(tmp_path_factory, rows, random):
     lab, sides, arrived = new_lab(tmp_path_factory), {}, {}
     for number in range(3):
@@ -80,6 +81,7 @@ def test_no_case_changes_side_or_gets_a_relative_across_the_split(tmp_path_facto
 
 @settings(max_examples=5)
 @given(rows, st.randoms(use_true_random=False))
+@pytest.mark.service
 def test_a_days_version_depends_on_no_order_of_rows_files_or_backfill(
     tmp_path_factory, rows, random
 ):

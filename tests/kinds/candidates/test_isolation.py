@@ -117,6 +117,7 @@ def answer(case):
     assert counts(lab.evaluate()) == (0, 0, 1, 0)
 
 
+@pytest.mark.service
 def test_two_suites_never_share_a_package(lab):
     for name in ("one", "two"):
         lab.name = name
@@ -243,6 +244,7 @@ def test_a_killed_run_leaves_no_process_behind(tmp_path):
     wait_until(lambda: not status.exists() or status.read_text().split()[2] == "Z", 30)
 
 
+@pytest.mark.service
 def test_a_version_that_is_text_does_not_hide_an_edit(lab):
     lab.configure(numbered(2), candidates=python("answer", version="1"), checks=EQUALS)
     seen = []

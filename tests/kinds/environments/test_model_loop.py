@@ -111,6 +111,7 @@ def test_a_crashed_environment_is_an_error_and_is_torn_down(bank, server, amount
     assert bank.log() == ["open", "close"]
 
 
+@pytest.mark.service
 def test_a_simulated_user_sees_neither_prompt_nor_tools_and_hides_its_instruction(bank, server):
     def reply(request):
         messages = request.body["messages"]

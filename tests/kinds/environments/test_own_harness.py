@@ -88,6 +88,7 @@ def test_a_killed_trial_starts_again_and_finished_ones_are_kept(bank):
     assert (finished > 0, result["passed"], result["calls"]) == (True, 6, 6 - finished)
 
 
+@pytest.mark.service
 def test_a_case_with_no_starting_state_waits_and_an_edit_to_the_environment_asks_again(bank):
     agent(bank, "careful").configure(
         numbered(1, context={"balance": 10}) + numbered(1, 1)

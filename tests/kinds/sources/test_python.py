@@ -49,6 +49,7 @@ def test_its_error_stops_the_pull(feed, lab):
     assert lab.store.is_empty
 
 
+@pytest.mark.service
 def test_a_pull_killed_halfway_leaves_the_store_as_it_was(feed):
     lab = feed("rows")
     lab.pull(day(2), day(2))
