@@ -19,7 +19,7 @@ pytestmark = pytest.mark.service
 
 KEY = "a-token-of-good-length"
 NGINX = """
-    daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+    user {user} {group}; daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
     http {{
         access_log off;
         client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
@@ -43,8 +43,9 @@ def test_behind_nginx_a_review_is_signed_with_the_name_that_the_proxy_checked(la
     monkeypatch.setenv(TOKEN, KEY)
     port, hashed = free_port(), base64.b64encode(hashlib.sha1(b"secret").digest()).decode()
     (lab.root / "users").write_text(f"João:{{SHA}}{hashed}\n", "utf-8")
+    owner = {"user": lab.root.owner(), "group": lab.root.group()}
     with viewing(lab, "--user-header", "X-Forwarded-User") as url:
-        (lab.root / "nginx.conf").write_text(NGINX.format(port=port, url=url, key=KEY))
+        (lab.root / "nginx.conf").write_text(NGINX.format(port=port, url=url, key=KEY, **owner))
         proxy = [program("nginx"), "-e", "stderr", "-p", lab.root, "-c", lab.root / "nginx.conf"]
         front = f"http://127.0.0.1:{port}"
         options = {"timeout": 60, "trust_env": False, "follow_redirects": True}

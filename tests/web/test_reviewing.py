@@ -6,7 +6,7 @@ from regua.common.who import who
 from regua.store.tables.datasets import HELDOUT_LOG, LABELS
 from regua.store.tables.review import REVIEWS
 from regua.web.access import TOKEN
-from tests.review.steps import built_once, stored
+from tests.review.steps import built_once, complaint, stored
 from tests.support.lab import sentence
 from tests.web.shop import client_of, form_of, stock, words
 
@@ -97,6 +97,7 @@ def test_a_failure_mode_keeps_its_digit_as_the_counts_change(lab, client):
     def digits(page):
         return dict(re.findall(r'data-mode="([^"]*)" data-key="(\d)"', page.text))
 
+    lab.configure([complaint(sentence(n)) for n in range(40, 44)]).build()
     seen = digits(page := client.get(REVIEW))
     for mode in ("zebra", "apple", "apple"):
         form = form_of(page, verdict="fail", expected="x", failure_mode=mode)
