@@ -19,7 +19,8 @@ pytestmark = pytest.mark.service
 
 KEY = "a-token-of-good-length"
 NGINX = """
-    user {user} {group}; daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+    user {user} {group};
+    daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
     http {{
         access_log off;
         client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
@@ -57,7 +58,7 @@ def test_behind_nginx_a_review_is_signed_with_the_name_that_the_proxy_checked(la
             claimed = {"X-Forwarded-User": "Someone else", "Origin": front}
             after = client.post("/suites/demo/review", data=form, headers=claimed)
             assert (after.status_code, after.url.port) == (200, port)
-            assert client.get(url, headers={"X-Forwarded-User": "João"}).status_code == 401
+            assert client.get(url, headers={"X-Forwarded-User": "Ana"}).status_code == 401
     assert stored(lab, REVIEWS, "decided_by") == ["João"]
 
 

@@ -97,7 +97,7 @@ def test_a_failure_mode_keeps_its_digit_as_the_counts_change(lab, client):
     def digits(page):
         return dict(re.findall(r'data-mode="([^"]*)" data-key="(\d)"', page.text))
 
-    lab.configure([complaint(sentence(n)) for n in range(40, 44)]).build()
+    lab.configure([complaint(sentence(n), tier="a") for n in range(40, 44)]).build()
     seen = digits(page := client.get(REVIEW))
     for mode in ("zebra", "apple", "apple"):
         form = form_of(page, verdict="fail", expected="x", failure_mode=mode)
