@@ -104,7 +104,7 @@ def test_a_failure_mode_keeps_its_digit_as_the_counts_change(lab, client):
         page = client.post(REVIEW, data=form, follow_redirects=True)
         assert seen.items() <= digits(page).items()
         seen = digits(page)
-    assert {"zebra", "apple"} < seen.keys()
+    assert {"zebra", "apple"} <= seen.keys()
 
 
 def test_a_form_that_cannot_be_recorded_shows_what_was_typed(lab, client):

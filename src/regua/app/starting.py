@@ -11,7 +11,7 @@ from regua.common import clock
 from regua.common.errors import InputError
 from regua.common.progress import Progress
 from regua.files.reader import local_file
-from regua.ingest.cases.splits import OneFamilyError
+from regua.ingest.cases.placement import OneFamilyError
 from regua.ingest.feedback.pull import pull, window_for
 from regua.ingest.versions.publish import publish_dataset
 from regua.kinds.sources.file import DRAFTS_FILE

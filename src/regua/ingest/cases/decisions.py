@@ -8,8 +8,9 @@ import pyarrow as pa
 from regua.common import clock
 from regua.common.errors import InputError
 from regua.common.who import who
+from regua.ingest.cases.placement import DEV
 from regua.ingest.cases.settled import open_settlement
-from regua.ingest.cases.splits import DEV, ledger
+from regua.ingest.cases.splits import ledger
 from regua.ingest.feedback.stored import open_feedback
 from regua.store.schema import Table
 from regua.store.store import Store

@@ -2,24 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import duckdb
-import numpy as np
 
 from regua.common import clock
-from regua.common.errors import InputError
 from regua.common.orders import SPLIT_NAMES
 from regua.common.progress import Progress
-from regua.common.values import as_input, as_text, from_json, stable_share, user_words
-from regua.common.wording import count
+from regua.common.values import as_input, as_text, from_json, user_words
 from regua.files.rows import dig
 from regua.ingest.cases.former import former_splits
 from regua.ingest.cases.merge import EARLIEST_ROWS
-from regua.ingest.cases.near import components, near_pairs, sketch_method, words_of
+from regua.ingest.cases.near import near_pairs, sketch_method, words_of
 from regua.ingest.cases.pins import note_overruled_pins
+from regua.ingest.cases.placement import Entry, Pairs, is_dominant, note_leaks, place
 from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
 from regua.ingest.cases.ties import Ties
 from regua.ingest.feedback.stored import open_feedback
@@ -39,30 +37,11 @@ from regua.store.tables.feedback import FEEDBACK_TEXT
 from regua.store.transaction import Transaction
 from regua.suite.model import Suite
 
-DEV, HELDOUT, WITHHELD = "dev", "heldout", "withheld"
-_MIN_CASES_TO_REFUSE = 100
-_MIN_DOMINANT_FAMILY = 10
-_LARGEST_FAMILY = 0.2
 # Raise it when the same rows give other ids or words. The ledger then catches up, once.
 _READING = 2
 
-Pairs = list[tuple[int, int]]
 FindAlike = Callable[[Sequence[tuple[str, str]], int], Pairs]
 """Of these ids and texts, the paraphrases in which one is past the first so many."""
-
-
-@dataclass(slots=True)
-class _Entry:
-    case_id: str
-    words: str
-    split: str | None = None
-    """For a new case, its pin."""
-    family_id: str = ""
-    joins: list[str] = field(default_factory=list)
-    sketch: bytes | None = None
-
-
-_Relate = Callable[[list[_Entry], int], Pairs]
 
 
 def ledger(store: Store, suite: str) -> Selection:
@@ -70,14 +49,6 @@ def ledger(store: Store, suite: str) -> Selection:
     files = store.select(SPLITS, suite)
     starts = [index for index, file in enumerate(files.files) if file.keys["whole"]]
     return replace(files, files=files.files[max(starts, default=0) :])
-
-
-class OneFamilyError(InputError):
-    """Most cases would be one family, so there is no fair split."""
-
-
-def is_dominant(family: int, cases: int) -> bool:
-    return family >= _MIN_DOMINANT_FAMILY and family > _LARGEST_FAMILY * cases
 
 
 def assign_splits(
@@ -90,7 +61,7 @@ def assign_splits(
     method = {"rule": suite.family.fingerprint(), "reading": _READING}
     method["sketching"] = sketch_method(suite.family.threshold)
 
-    def relate(entries: list[_Entry], known: int) -> Pairs:
+    def relate(entries: list[Entry], known: int) -> Pairs:
         texts, sketches = [e.words for e in entries], [e.sketch for e in entries]
         near = near_pairs(texts, suite.family.threshold, known, sketches)
         for entry, sketch in zip(entries, near.sketches, strict=True):
@@ -113,7 +84,7 @@ def assign_splits(
             new, words = _read_cases(database, suite, everything=whole)
             columns = ["case_id", "words", "split", "family_id", *["joins"] * (not regroup)]
             columns += ["sketch"] * (not whole)
-            known = [_Entry(**row) for row in splits.rows(columns)] if new or whole else []
+            known = [Entry(**row) for row in splits.rows(columns)] if new or whole else []
             old_words = {entry.case_id: entry.words for entry in known if is_outdated}
             renamed = read_anew(database, suite, old_words, words) if is_outdated else []
             follow_decisions(store, transaction, database, suite.name, renamed)
@@ -131,10 +102,10 @@ def assign_splits(
                 known = [replace(e, split=former[e.case_id]) for e in new if e.case_id in former]
                 new, regroup, whole = [e for e in new if e.case_id not in former], True, True
             if regroup:
-                _regroup(known, _linked(database, known, 0), relate, ties)
-                _note_leaks(known, relate, suite, progress)
+                regroup(known, _linked(database, known, 0), relate, ties)
+                note_leaks(known, relate, suite, progress)
             linked = _linked(database, known + new, len(known))
-        _place(known, new, linked, relate, ties, suite, progress)
+        place(known, new, linked, relate, ties, suite, progress)
         now = clock.now()
         rows = (
             {name: getattr(entry, name) for name in entry.__slots__} | {"assigned_at": now}
@@ -160,7 +131,7 @@ def assign_splits(
     return new_cases
 
 
-def _inherit(known: list[_Entry], new: list[_Entry], renamed: Renamed) -> list[_Entry]:
+def _inherit(known: list[Entry], new: list[Entry], renamed: Renamed) -> list[Entry]:
     """Makes each successor a known case, where its old ids were. Returns the other new ones."""
     by_id, before = {entry.case_id: entry for entry in known if renamed}, defaultdict(list)
     for old, successor in renamed:
@@ -188,7 +159,7 @@ def _unseen_links(database: duckdb.DuckDBPyConnection) -> Any:
 
 def _read_cases(
     database: duckdb.DuckDBPyConnection, suite: Suite, *, everything: bool
-) -> tuple[list[_Entry], dict[str, str]]:
+) -> tuple[list[Entry], dict[str, str]]:
     """The new cases, oldest first; and with `everything`, the words of all that have rows."""
     query = f"""
         WITH feedback AS (
@@ -205,7 +176,7 @@ def _read_cases(
             if everything:
                 rewritten[case["case_id"]] = words
             if not case["known"]:
-                new.append(_Entry(case["case_id"], words, case["pin"]))
+                new.append(Entry(case["case_id"], words, case["pin"]))
     return new, rewritten
 
 
@@ -221,7 +192,7 @@ def _family_text(case: dict[str, Any], setting: str) -> str:
     return "" if value is None else as_text(value)
 
 
-def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: int) -> Pairs:
+def _linked(database: duckdb.DuckDBPyConnection, entries: list[Entry], known: int) -> Pairs:
     """Pairs that connect each entry past the first `known` to all that share a link with it."""
     index = {entry.case_id: number for number, entry in enumerate(entries)}
     shared = database.execute("""
@@ -236,120 +207,3 @@ def _linked(database: duckdb.DuckDBPyConnection, entries: list[_Entry], known: i
         elif (newest := max(members, default=-1)) >= known:
             pairs += [(newest, other) for other in members]
     return pairs
-
-
-def _regroup(known: list[_Entry], linked: Pairs, relate: _Relate, ties: Ties) -> None:
-    """Draws the families again under a new setting, within each split."""
-    pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
-    for split in (DEV, HELDOUT, WITHHELD):
-        near = relate([_Entry(e.case_id, e.words * (e.split == split)) for e in known], 0)
-        pairs += near + ties.pairs(
-            [(e.case_id * (e.split == split), split) for e in known], 0, near
-        )
-    for members in _groups(len(known), pairs).values():
-        for member in members:
-            known[member].family_id = _family_id(known[members[0]])
-
-
-def _note_leaks(known: list[_Entry], relate: _Relate, suite: Suite, progress: Progress) -> None:
-    """No stored case moves, so a new setting may find relatives in both splits."""
-    dev, heldout = ([e for e in known if e.split == split] for split in (DEV, HELDOUT))
-    pairs = relate([_Entry(e.case_id, e.words) for e in dev + heldout], len(dev))
-    groups = _groups(len(dev) + len(heldout), pairs).values()
-    if leaks := sum(m >= len(dev) for members in groups if members[0] < len(dev) for m in members):
-        progress.note(
-            f"With family as it is now, the dev cases of {suite.name} are related to "
-            f"{count(leaks, 'held-out case')} of {len(heldout):,}. No stored case moves, so "
-            "held-out rates may flatter a candidate that was tuned on dev."
-        )
-
-
-def _place(
-    known: list[_Entry],
-    new: list[_Entry],
-    linked: Pairs,
-    relate: _Relate,
-    ties: Ties,
-    suite: Suite,
-    progress: Progress,
-) -> None:
-    first = len(known)
-    near = relate(known + new, first)
-    tied: Pairs = []
-    if ties:
-        alike = near + _near_in_continued_sessions(known, new, relate, ties)
-        tied = ties.pairs([(e.case_id, e.split) for e in known + new], first, alike)
-    pairs = [(min(pair), max(pair)) for pair in linked + near + tied]
-    groups = _groups(len(new), [(a - first, b - first) for a, b in pairs if a >= first])
-    if new and not known:
-        _check_first_split(groups, linked, tied, suite, progress)
-    group_of = {member: label for label, members in groups.items() for member in members}
-    relatives = defaultdict(list)
-    for one, other in pairs:
-        if one < first <= other:
-            relatives[group_of[other - first]].append(known[one])
-    for label, members in groups.items():
-        entries = [new[member] for member in members]
-        split, families = _split_of(entries, relatives[label], suite.heldout)
-        for entry in entries:
-            entry.split, entry.family_id, entry.joins = split, families[0], families[1:]
-
-
-def _near_in_continued_sessions(
-    known: list[_Entry], new: list[_Entry], relate: _Relate, ties: Ties
-) -> Pairs:
-    """Stored near-duplicates, which show a continued session's greeting to be a stock phrase."""
-    continued = {session for entry in new for session in ties.sessions_of(entry.case_id)}
-    families = {e.family_id for e in known if not continued.isdisjoint(ties.sessions_of(e.case_id))}
-    members = [number for number, entry in enumerate(known) if entry.family_id in families]
-    pairs = relate([replace(known[n], sketch=None) for n in members], 0) if members else []
-    return [(members[one], members[other]) for one, other in pairs]
-
-
-def _split_of(new: list[_Entry], relatives: list[_Entry], share: float) -> tuple[str, list[str]]:
-    """The split of a connected group of new cases, and the families that it belongs to."""
-    own = _family_id(new[0])
-    splits = {str(relative.split) for relative in relatives}
-    if {DEV, HELDOUT} <= splits:
-        return WITHHELD, [own]
-    if splits:
-        split = SPLIT_NAMES.first(splits)
-        return split, sorted({entry.family_id for entry in relatives if entry.split == split})
-    pin = SPLIT_NAMES.first_or_none(entry.split for entry in new if entry.split)
-    return pin or (HELDOUT if stable_share("side", own) < share else DEV), [own]
-
-
-def _check_first_split(
-    groups: dict[int, list[int]], linked: Pairs, tied: Pairs, suite: Suite, progress: Progress
-) -> None:
-    total, largest = sum(map(len, groups.values())), max(map(len, groups.values()))
-    if not is_dominant(largest, total):
-        return
-    by_group, by_session = (
-        max(map(len, _groups(total, pairs).values())) > largest / 2 for pairs in (linked, tied)
-    )
-    problem = f"{largest:,} of the {total:,} cases of {suite.name} would be one family, " + (
-        "because they share a group. Map fields.group to something finer, or to null."
-        if by_group
-        else "because they share a session. Map fields.session to a conversation's id, or to null."
-        if by_session
-        else "because their text is alike. Set family.field to the part that the user wrote, "
-        f"or raise family.threshold from {suite.family.threshold:g}."
-    )
-    if not (suite.heldout or any(source.split == HELDOUT for source in suite.sources)):
-        progress.note(f"{problem} Until then, intervals will be wide.")
-    elif total < _MIN_CASES_TO_REFUSE:
-        progress.note(f"{problem} Until then, every new case like them joins their split for ever.")
-    else:
-        raise OneFamilyError(f"{problem} No split has been fixed.")
-
-
-def _groups(n: int, pairs: Pairs) -> dict[int, list[int]]:
-    groups = defaultdict(list)
-    for member, label in enumerate(components(n, *np.array(pairs, np.intp).reshape(-1, 2).T)):
-        groups[int(label)].append(member)
-    return groups
-
-
-def _family_id(founder: _Entry) -> str:
-    return "f_" + founder.case_id.removeprefix("c_")

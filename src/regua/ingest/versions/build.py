@@ -16,7 +16,8 @@ from regua.common.values import digest, from_json, to_sorted_json
 from regua.files.rows import dig
 from regua.ingest.cases.merge import merge_cases
 from regua.ingest.cases.near import components
-from regua.ingest.cases.splits import DEV, HELDOUT, WITHHELD, is_dominant, ledger
+from regua.ingest.cases.placement import DEV, HELDOUT, WITHHELD, is_dominant
+from regua.ingest.cases.splits import ledger
 from regua.ingest.feedback.stored import open_feedback
 from regua.kinds.checks.per_case import united
 from regua.store.store import Store

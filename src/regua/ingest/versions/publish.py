@@ -10,7 +10,8 @@ from regua.common import clock
 from regua.common.errors import IncompleteError
 from regua.common.progress import Progress
 from regua.common.values import digest
-from regua.ingest.cases.splits import DEV, FindAlike, assign_splits, ledger
+from regua.ingest.cases.placement import DEV
+from regua.ingest.cases.splits import FindAlike, assign_splits, ledger
 from regua.ingest.feedback.attachments import show_those_of_dev
 from regua.ingest.versions.build import Dataset, build_dataset
 from regua.ingest.versions.published import days_versions
