@@ -62,10 +62,10 @@ def stock(lab):
     return lab
 
 
-def client_of(lab):
+def client_of(lab, token=None):
     site = Site(ProjectFolder(lab.root))
     site.changed = lambda: None  # Its timer would outlive the test.
-    return create_app(site, Access()).test_client()
+    return create_app(site, Access(token)).test_client()
 
 
 @contextmanager

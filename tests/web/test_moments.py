@@ -104,6 +104,8 @@ def test_running_one_candidate_keeps_the_others_and_marks_what_is_older(lab):
     assert len(read_overview(lab.store, lab.suite, None).history) == 5
     assert "breaking 3 of 3 cases" in read(lab, "compare")
     assert read(lab, "cases").count("case differs") == 1
+    trace = read(lab, f"cases/{lab.cases()[sentence(0)]['case_id']}")
+    assert re.search("old pass new case differs .*A later run has it with another label", trace)
     assert listed(lab, status="pass") == 4
     assert (
         listed(lab, status="pass", candidate="old"),
@@ -234,3 +236,23 @@ def test_tries_and_edits_have_their_place(lab):
     shown = read(lab, "experiments")
     assert re.search(r"Tries .* 100% \(\S+\) 3 0 ", shown)
     assert re.search(r"- +(echo: )?no \+ +(echo: )?yes", shown)
+
+
+def test_a_run_by_older_checks_is_marked_on_every_page(lab):
+    lab.configure(numbered(4)).record(old="yyyn", new="yynn")
+    lab.configure(checks={"any": {"type": "expr", "value": "true"}}).evaluate("new")
+    assert re.search("old last ran on older cases or checks.* old older checks", read(lab))
+    assert "old other checks" in read(lab, "cases")
+    assert "That was by older checks" in render_report(lab.store, lab.suite, None)
+
+
+def test_the_report_does_not_say_to_ship_what_failed_on_held_out_cases(lab):
+    lab.write("held.jsonl", numbered(40, 40))
+    sources = [{"file": "rows.jsonl"}, {"file": "held.jsonl", "split": "heldout"}]
+    lab.configure(numbered(40), sources=sources, gate={"margin": 0.1})
+    lab.record(old="yn" * 40, tuned="y" * 40 + "n" * 40)
+    assert "Ship tuned." in render_report(lab.store, lab.suite, None)
+    lab.evaluate("tuned", heldout=True)
+    report = render_report(lab.store, lab.suite, None)
+    assert "Keep old." in report
+    assert "Do not ship it: it does clearly worse on the held-out cases." in report

@@ -1,5 +1,6 @@
 import re
 
+import openpyxl
 import pytest
 
 from regua.common.who import who
@@ -131,3 +132,51 @@ def test_a_cookie_alone_opens_no_held_out_session(lab, client):
     with client.session_transaction() as cookie:
         cookie[f"demo/{who()}"] = "2999-01-01T00:00:00"
     assert "SECRET" not in client.get(HELDOUT).text
+
+
+KEY = "a-token-of-good-length"
+
+
+def test_a_form_is_not_recorded_under_the_name_of_whoever_came_next(lab, stocked):
+    client = client_of(lab, KEY)
+    client.post("/sign-in", data={"name": "ana", "token": KEY})
+    form = form_of(client.get(REVIEW), verdict="fail", expected="her words")
+    client.post("/sign-in", data={"name": "carl", "token": KEY})
+    asked = client.post(REVIEW, data=form)
+    assert re.search("ana began this review.*her words", words(asked))
+    assert not lab.store.select(REVIEWS)
+    client.post(REVIEW, data=form_of(asked, verdict="fail", expected="her words"))
+    assert stored(lab, REVIEWS, "decided_by") == ["carl"]
+
+
+def test_a_held_out_label_outlives_a_sign_out_and_costs_no_second_look(lab, stocked):
+    client, ana = client_of(lab, KEY), {"name": "ana", "token": KEY}
+    client.post("/sign-in", data=ana)
+    page = client.post(HELDOUT, data={"action": "begin"}, follow_redirects=True)
+    client.post("/sign-out")
+    waiting = client.post(HELDOUT, data=form_of(page, verdict="pass", expected="mine"))
+    sent = client.post("/sign-in", data=(form := form_of(waiting, **ana)))
+    assert (sent.status_code, sent.location) == (307, HELDOUT)
+    client.post(sent.location, data=form)
+    assert (stored(lab, LABELS, "expected"), lab.store.select(HELDOUT_LOG).n_rows) == (["mine"], 1)
+
+
+def test_a_dispute_shows_the_label_that_a_vote_would_adopt_and_keeps_ones_own_words(
+    lab, client, monkeypatch
+):
+    form = form_of(client.get(REVIEW))
+    said = {
+        "ana": {"verdict": "fail", "expected": "billing", "note": "see it"},
+        "bo": {"verdict": "pass"},
+    }
+    for name, typed in said.items():
+        monkeypatch.setenv("REGUA_USER", name)
+        client.post(REVIEW, data=form | typed | {"sitting": name})
+    monkeypatch.setenv("REGUA_USER", "cid")
+    assert "ana wrote the label billing" in words(client.get(REVIEW))
+    lab.regua("review", "export", "demo", "-o", book := lab.root / "queue.xlsx")
+    assert (
+        "If ana is right, the label is: billing" in openpyxl.load_workbook(book).active["A2"].value
+    )
+    monkeypatch.setenv("REGUA_USER", "ana")
+    assert 'value="see it"' in client.get(REVIEW).text

@@ -97,7 +97,7 @@ def record_measurement(store: Store, name: str, comparison: Comparison) -> Entry
         "tokens_spent": tokens_spent,
         "usd_spent": usd_spent,
         "usd_per_point": usd_spent / whole["diff"] / 100
-        if usd_spent and whole["diff"] > 0
+        if usd_spent and whole["diff"] > 0 and not whole["unresolved"]
         else None,
         "extra_tokens": None if None in (tokens, base_tokens) else tokens - base_tokens,
         "extra_usd": None if None in (cost, base_cost) else cost - base_cost,

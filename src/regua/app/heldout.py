@@ -28,13 +28,15 @@ def log_look_once(
 ) -> None:
     """Logs nothing if this person has had the same look since then, as after a double click."""
     with store.lock(f"beginning-{suite.name}"):
-        if not has_looked(store, suite, action, since):
+        if (last_look(store, suite, action) or since) <= since:
             log_look(store, suite, action, detail, reason)
 
 
-def has_looked(store: Store, suite: Suite, action: str, since: datetime) -> bool:
+def last_look(store: Store, suite: Suite, action: str) -> datetime | None:
+    """This person's."""
     rows = store.select(HELDOUT_LOG, suite.name).rows()
-    return any((r["who"], r["action"]) == (who(), action) and r["looked_at"] > since for r in rows)
+    own = (row["looked_at"] for row in rows if (row["who"], row["action"]) == (who(), action))
+    return max(own, default=None)
 
 
 def log_query(store: Store, suites: Sequence[Suite], query: str, reason: str | None) -> None:

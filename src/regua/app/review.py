@@ -4,12 +4,12 @@ import uuid
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from regua.app.heldout import has_looked, log_look_once
+from regua.app.heldout import last_look, log_look_once
 from regua.common import clock
 from regua.common.errors import InputError
 from regua.review import record
 from regua.review.items import ANY_LOGGED, Item, Pick, inputs_of, load_items
-from regua.review.opinions import Opinions, heldout_disputes, read_opinions
+from regua.review.opinions import Opinions, heldout_disputes, proposals, read_opinions
 from regua.review.queue import GROUPS, Entry, read_queue
 from regua.review.record import MAX_CHARS, ReviewInput
 from regua.review.tables import Row, can_read_feedback
@@ -25,7 +25,7 @@ __all__ = [
     "Reviewer",
     "begin_labelling",
     "can_read_feedback",
-    "has_begun_labelling",
+    "logged_session_end",
     "waiting_counts",
 ]
 
@@ -48,6 +48,8 @@ class NextReview:
     counts: dict[str, int]
     opinions: Opinions
     all_disputes: list[Row]
+    proposals: list[Row]
+    """Of a disputed case: what each reviewer wrote, which a deciding vote may adopt."""
     disputed_inputs: dict[str, str]
     """Of the first few."""
     last: Row | None
@@ -59,9 +61,11 @@ def waiting_counts(store: Store, suite: Suite, *, heldout: bool = False) -> dict
     return read_queue(store, suite, 0, heldout=heldout).counts
 
 
-def has_begun_labelling(store: Store, suite: Suite) -> bool:
-    """By the log, since whoever has the token could write any cookie."""
-    return has_looked(store, suite, "label", clock.now() - LABELLING_SESSION - _DOUBLE_CLICK)
+def logged_session_end(store: Store, suite: Suite) -> datetime:
+    """When this reviewer's last labelling session runs out, by the log. A cookie is not enough,
+    since whoever has the token could write any."""
+    began = last_look(store, suite, "label")
+    return began + LABELLING_SESSION + _DOUBLE_CLICK if began else clock.from_epoch(0)
 
 
 def begin_labelling(store: Store, suite: Suite, reason: str, last_end: datetime) -> datetime:
@@ -91,7 +95,9 @@ class Reviewer:
         opinions = read_opinions(store, suite)
         disputes = heldout_disputes(store, suite) if heldout else opinions.disputes
         named = [row["case_id"] for row in disputes[:DISPUTES_LISTED]]
+        contested = [row["case_id"] for row in disputes if item and row["case_id"] == item.case_id]
         return NextReview(
+            proposals=proposals(store, suite, contested, heldout=heldout) if contested else [],
             item=item,
             needs_label=bool(item and record.needs_label(suite, item)),
             entry=next((e for e in queue.entries if item and e.case_id == item.case_id), None),

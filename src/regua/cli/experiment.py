@@ -169,7 +169,10 @@ def _show(entry: dict[str, Any], as_json: bool) -> None:
         if entry["unresolved"]:
             say(f"{count(entry['unresolved'], 'trial')} unresolved. Measure it again.", "red")
     if entry["tokens_spent"] or entry["usd_spent"]:
-        each = f", {dollars(entry['usd_per_point'])} a point" * bool(entry["usd_per_point"])
+        is_sure = entry["verdict"] == "better" and not entry["unresolved"]
+        each = f", {dollars(entry['usd_per_point'])} a point" * bool(
+            entry["usd_per_point"] and is_sure
+        )
         tokens = count(entry["tokens_spent"] or 0, "token")
         say(f"Spent: {tokens}, {dollars(entry['usd_spent'])}{each}")
     if entry["extra_tokens"] is not None:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from regua.common.who import who
 from regua.ingest.cases.settled import decision_files
-from regua.review.tables import Row, fetch, open_decisions, published
+from regua.review.tables import ME, Row, fetch, open_decisions, published
 from regua.store.memo import remembered
 from regua.store.selection import Selection
 from regua.store.store import Store
@@ -47,3 +48,14 @@ def _read(store: Store, suite: Suite, cases: Selection) -> Opinions:
         disputes = fetch(database, _DISPUTES)
         [(n_reviewed,)] = database.sql("SELECT count(DISTINCT case_id) FROM labels").fetchall()
     return Opinions(modes | dict.fromkeys(unused, 0), disputes, n_reviewed)
+
+
+def proposals(store: Store, suite: Suite, ids: list[str], *, heldout: bool = False) -> list[Row]:
+    """Each reviewer's last review of these cases. `is_mine` marks the current reviewer's."""
+    query = f"""
+        SELECT case_id, decided_by, voter = {ME} AS is_mine, expected, failure_mode, note
+        FROM reviews WHERE case_id IN $ids AND verdict <> 'skip'
+        QUALIFY row_number() OVER (PARTITION BY case_id, voter ORDER BY decided_at DESC) = 1
+        ORDER BY decided_at"""
+    with open_decisions(store, suite, heldout=heldout) as database:
+        return fetch(database, query, ids=[*ids, ""], me=who())

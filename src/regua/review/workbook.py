@@ -19,7 +19,7 @@ from regua.files.cells import inert, original
 from regua.files.reader import File
 from regua.files.rows import Columns, Reject, Row
 from regua.review.items import Item, Pick, load_items
-from regua.review.opinions import read_opinions
+from regua.review.opinions import proposals, read_opinions
 from regua.review.queue import GROUPS, Entry, read_queue
 from regua.review.record import MAX_CHARS, VERDICTS, ReviewInput, record, review_of
 from regua.store.store import Store
@@ -54,6 +54,7 @@ _INSTRUCTIONS = [
     "Each row of the sheet Review is something that a user said, and an answer to it. Fill in the "
     "tinted columns.",
     *(f"{name}: {how.partition(' The sheet')[0]}" for name, how in _HOW.items()),
+    "If a row has no current label and you write none, a pass makes its answer the label.",
     "If a row has no answer, pass keeps the case and fail drops it.",
     "You may sort the rows, delete some and leave some blank. Leave the headers and the last "
     "column as they are.",
@@ -79,6 +80,13 @@ def export_queue(store: Store, suite: Suite, limit: int, stream: IO[bytes]) -> i
     entries = read_queue(store, suite, limit).entries
     items, form_id = load_items(store, suite, [e.pick for e in entries]), uuid.uuid4().hex[:8]
     rows = [_cells(e, items[e.pick], form_id) for e in entries if e.pick in items]
+    disputed = [entry.case_id for entry in entries if entry.group == "disputed"]
+    by_case = {str(row["item"]).partition("/")[0]: row for row in rows}
+    for one in proposals(store, suite, disputed):
+        if one["expected"] and (row := by_case.get(one["case_id"])):
+            row["why"] = (
+                f"{row['why']}\nIf {one['decided_by']} is right, the label is: {one['expected']}"
+            )
     workbook = Workbook()
     sheet = workbook.worksheets[0]
     sheet.title, sheet.freeze_panes = "Review", "A2"

@@ -166,6 +166,9 @@ def _trend(overview: Overview) -> Markup | None:
         changed = [day for before, day in pairwise(versions) if versions[before] != versions[day]]
         foot, mark = axes.get_xaxis_transform(), _COLOUR["muted"]
         axes.plot(changed, [0.02] * len(changed), "^", ms=4, c=mark, transform=foot, clip_on=False)
+        checks = {row["day"].toordinal(): row["checks_fingerprint"] for row in results}
+        edited = [day for before, day in pairwise(checks) if checks[before] != checks[day]]
+        axes.plot(edited, [0.08] * len(edited), "D", ms=4, c=mark, transform=foot, clip_on=False)
         _by_day(axes, 7)
         return _svg(axes, "Pass rate by day")
 
@@ -174,8 +177,8 @@ def _price(overview: Overview) -> PriceChart | None:
     """Each candidate's pass rate and interval, against what its run cost."""
     runs = overview.runs
     by_cost = any(run.cost_usd for run in runs)
-    # A call that gave an error has no cost, so such a run would look cheap.
-    costs = [None if run.cost.is_open else run.cost_usd for run in runs]
+    # A run that lacks some calls, or that is of fewer cases, would look cheap.
+    costs = [None if run.cost.is_open or run in overview.unlike else run.cost_usd for run in runs]
     values = costs if by_cost else [run.latency_ms for run in runs]
     if not (known := [value for value in values if value is not None]):
         return None

@@ -12,11 +12,13 @@ from regua.app.browse.trace import read_attachment
 from regua.app.review import (
     ANY_LOGGED,
     GROUPS,
+    MAX_CHARS,
     Pick,
     Reviewer,
+    ReviewInput,
     begin_labelling,
     can_read_feedback,
-    has_begun_labelling,
+    logged_session_end,
     waiting_counts,
 )
 from regua.common import clock
@@ -47,9 +49,12 @@ def attachment(name: str, sha256: str) -> Response:
 
 def _labelling_until(name: str) -> datetime:
     key = f"{name}/{who()}"
-    ends = datetime.fromisoformat(session[key]) if key in session else clock.from_epoch(0)
-    is_forged = ends > clock.now() and not has_begun_labelling(*opened(name))
-    return clock.from_epoch(0) if is_forged else ends
+    logged = logged_session_end(*opened(name))
+    if key not in session and "verdict" in request.form:  # They have had to sign in again.
+        session[key] = logged.isoformat()
+    return (
+        min(datetime.fromisoformat(session[key]), logged) if key in session else clock.from_epoch(0)
+    )
 
 
 @pages.route("/heldout", methods=["GET", "POST"])
@@ -100,6 +105,11 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
         try:
             if undone := request.form.get("undo"):
                 reviewer.undo(undone)
+            elif (author := request.form.get("reviewer", who())).casefold() != who().casefold():
+                raise InputError(
+                    f"{author} began this review, and you are signed in as {who()}. Nothing was "
+                    "recorded. To record it as yours, give the verdict again."
+                )
             else:
                 reviewer.record(pick, said, request.form.get("sitting"))
         except InputError as refusal:
@@ -116,6 +126,8 @@ def _handle(name: str, reviewer: Reviewer) -> ResponseReturnValue:
     elif again := asked.get("again"):
         pick, said = reviewer.as_given(again) or (pick, said)
     shown = reviewer.next(group, pick)
+    if mine := next((row for row in shown.proposals if row["is_mine"] and not said.verdict), None):
+        said = ReviewInput("", **{name: mine[name] or "" for name in MAX_CHARS})
     if pick and not shown.item and not error:
         abort(404, "There is no such case and answer to review here.")
     return page(

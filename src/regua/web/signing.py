@@ -14,7 +14,9 @@ pages = Blueprint("signing", __name__)
 def sign_in_page(then: str, name: str = "", error: str | None = None) -> ResponseReturnValue:
     waiting = {key: value for key, value in request.form.items() if key not in _OWN_FIELDS}
     values = {"waiting": waiting, "said": typed_review()}
-    return page("sign_in.html", error=error, name=name, then=then, **values), 401
+    return page(
+        "sign_in.html", error=error, name=name or waiting.get("reviewer", ""), then=then, **values
+    ), 401
 
 
 @pages.post("/sign-in")

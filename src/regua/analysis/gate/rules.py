@@ -264,7 +264,7 @@ def completeness_rule(of_run: Tallies, declared: Container[str] = ()) -> Rule:
     if errors:
         reason = f"{count(errors, 'trial')} ended in an error, and counted against the candidate."
         return Rule("complete", GateVerdict.PASS, reason)
-    return Rule("complete", GateVerdict.PASS, "Every trial passed or failed.")
+    return Rule("complete", GateVerdict.PASS, "Every trial of the candidate passed or failed.")
 
 
 def _advice(needed: int | None, cases: int, unresolved: int) -> str:

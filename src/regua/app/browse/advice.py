@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from regua.app.browse.overview import Overview
 from regua.app.browse.standings import Standing
+from regua.common.figures import AtLeast
 from regua.common.wording import amount, count
 
 _WHY_NOT = {
@@ -34,7 +35,7 @@ class Advice:
 def advise(overview: Overview, baseline: str | None) -> Advice:
     """Only the gate can recommend shipping, and only a clear difference is called better."""
     others = [one for one in overview.standings if one.run.candidate != baseline or one.gate]
-    passing = [one for one in others if one.gate and one.gate.verdict == "pass"]
+    passing = [one for one in others if _may_ship(one) == "pass"]
     better = [one for one in passing if _verdict(one) == "better"]
     has_baseline = any(one.run.candidate == baseline for one in overview.standings)
     keep = f"Keep {baseline}" if has_baseline else "Ship nothing"
@@ -43,11 +44,12 @@ def advise(overview: Overview, baseline: str | None) -> Advice:
         headline = f"Ship {best}. It is better than {baseline}, and it meets the release rules."
     elif passing:
         names = " and ".join(one.run.candidate for one in passing)
-        no_gain = f" No gain over {baseline} has been shown." * any(map(_verdict, passing))
-        headline = f"{names} may ship under the release rules.{no_gain}"
-    elif any(one.gate and one.gate.verdict == "inconclusive" for one in others):
+        headline = f"{names} may ship under the release rules.{_short_of_better(passing, baseline)}"
+    elif any(_may_ship(one) == "inconclusive" for one in others):
         headline = "Ship nothing new yet. The evidence does not settle it."
-    elif any(one.gate and one.run.candidate == baseline for one in others):
+    elif any(
+        one.gate and one.gate.verdict == "fail" and one.run.candidate == baseline for one in others
+    ):
         headline = f"{baseline} itself fails the release rules, and nothing else meets them."
     elif any(one.gate for one in others):
         headline = f"{keep}. No candidate meets the release rules."
@@ -55,17 +57,35 @@ def advise(overview: Overview, baseline: str | None) -> Advice:
         headline = "This report cannot say what to ship, since the suite has no release rules."
     else:
         headline = f"{keep}. Nothing else has been tried."
-    lines = [(str(one.gate.verdict) if one.gate else "", _told(one)) for one in overview.standings]
+    lines = [(_may_ship(one), _told(one, overview)) for one in overview.standings]
     return Advice(headline, lines)
+
+
+def _may_ship(one: Standing) -> str:
+    return ("fail" if one.heldout_doubt else str(one.gate.verdict)) if one.gate else ""
+
+
+def _short_of_better(passing: list[Standing], baseline: str | None) -> str:
+    compared = [one.against_baseline for one in passing if one.against_baseline]
+    if any(row["unresolved"] for row in compared):
+        return (
+            f" Some answers are missing, so run again to learn how that compares with {baseline}."
+        )
+    if any(row["verdict"] == "worse" for row in compared):
+        return f" Expect a loss against {baseline}, though one that those rules allow."
+    return f" No gain over {baseline} has been shown." * bool(compared)
 
 
 def _verdict(one: Standing) -> str | None:
     return one.against_baseline["verdict"] if one.against_baseline else None
 
 
-def _told(one: Standing) -> str:
+def _told(one: Standing, overview: Overview) -> str:
     run = one.run
-    said = [f"{run.candidate} gets {run.rate.text(0)} right, on {count(run.n_cases, 'test case')}."]
+    kind = "made-up test case" if run.origin == "synthetic" else "test case"
+    said = [f"{run.candidate} gets {run.rate.text(0)} right, on {count(run.n_cases, kind)}."]
+    if one.has_older_checks:
+        said.append("That was by older checks, so do not compare it with the others.")
     if run.unresolved:
         said.append(f"{count(run.unresolved, 'answer')} could not be graded.")
     if row := one.against_baseline:
@@ -73,7 +93,14 @@ def _told(one: Standing) -> str:
         claim = "not known yet" if row["verdict"] == "unclear" and row["unresolved"] else claim
         flips = f"it fixes {count(row['fixed'], 'case')} and breaks {amount(row['broken'])}"
         said.append(f"Against {row['baseline']} {flips}, so the result is {claim}.")
-    if one.gate and one.gate.verdict != "pass":
+        if (run.cost_usd or row["base_cost_usd"]) and run.is_like(overview.runs[0]):
+            costs = (
+                AtLeast.cost(row | {"cost_usd": row[n]}) for n in ("cost_usd", "base_cost_usd")
+            )
+            said.append("Its answers cost {}, against {}.".format(*costs))
+    if one.heldout_doubt:
+        said.append(f"{'Do not ship it' if row else 'Take care'}: {one.heldout_doubt}.")
+    elif one.gate and one.gate.verdict != "pass":
         kinds = [
             rule.name.split()[0] for rule in one.gate.rules if rule.verdict == one.gate.verdict
         ]
@@ -81,6 +108,9 @@ def _told(one: Standing) -> str:
         if one.gate.verdict == "fail":
             said.append(f"Do not ship it: it {_WHY_NOT.get(kinds[0], 'breaks a release rule')}.")
         else:
-            why = _WHY_UNDECIDED.get(kinds[0], lack or "it takes more test cases to tell")
+            if not run.is_like(overview.runs[0]):
+                kinds.append("same")
+            known = (_WHY_UNDECIDED[kind] for kind in kinds if kind in _WHY_UNDECIDED)
+            why = lack or next(known, "it takes more test cases to tell")
             said.append(f"It is undecided: {why}.")
     return " ".join(said)

@@ -11,6 +11,7 @@ from regua.analysis.gate.trust import distrust
 from regua.analysis.health import Finding, findings_of
 from regua.common.errors import ReguaError
 from regua.common.values import digest
+from regua.evaluation.changes import model_of
 from regua.evaluation.results.finished import RunResult, current_runs
 from regua.store.memo import forget, remembered
 from regua.store.store import Store
@@ -58,7 +59,12 @@ def _decide(store: Store, suite: Suite, runs: list[RunResult], day: date) -> Dec
         for own in findings_of(store, suite, run, of_the_suite=run is runs[0]).values():
             warnings |= {one.text: (run, one) for one in own}
     is_past = any(f.keys["day"] > day.isoformat() for f in current_runs(store, suite.name).files)
-    return Decided([gate_of_day(store, suite, run, is_past) for run in runs], [*warnings.values()])
+
+    def gate(run: RunResult) -> Decision | None:
+        is_known = run.candidate in (*suite.candidates, model_of(store, run))
+        return gate_of_day(store, suite, run, is_past) if is_known else None
+
+    return Decided([*map(gate, runs)], [*warnings.values()])
 
 
 def _settings(suite: Suite) -> str:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from regua.analysis.health import never_passed
 from regua.app.browse.filters import NEVER_PASSED, Filters
 from regua.app.browse.paging import Page, query_page
+from regua.app.browse.standings import newest_of
 from regua.common.errors import InputError
 from regua.common.orders import STATUSES
 from regua.evaluation.results.finished import RunResult
@@ -57,6 +58,8 @@ Cells = dict[tuple[str, str], Row]
 @dataclass(frozen=True)
 class Grid:
     version: str
+    latest: RunResult | None
+    """The run whose cases and checks these are."""
     runs: list[RunResult]
     page: Page
     cells: Cells
@@ -98,7 +101,7 @@ def read_grid(
     runs, days = runs_as_of(store, suite, day), days_versions(store, suite.name)
     # A candidate's own version is shown, so that the list is as long as the overview's count.
     own = [run for run in runs if run.candidate == filters.candidate] or runs
-    latest = max(own, key=lambda run: (run.day, run.run_id), default=None)
+    latest = newest_of(own) if own else None
     version = latest.dataset_version if latest else days.get(day or max(days, default=date.min))
     if version is None:
         return None
@@ -121,4 +124,4 @@ def read_grid(
         modes = sorted(filter(None, {*named.values(), *(mode for (mode,) in marked)}))
         found = database.sql(_METADATA).fetchall() if suite.metadata_names else []
         cells = read_cells(database, ids)
-    return Grid(version, runs, page, cells, list(named), modes, [text for (text,) in found])
+    return Grid(version, latest, runs, page, cells, list(named), modes, [text for (text,) in found])

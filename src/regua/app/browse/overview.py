@@ -7,7 +7,13 @@ from regua.analysis.gate.rules import Rule
 from regua.analysis.health import Finding
 from regua.app.browse.decisions import Deciding
 from regua.app.browse.judges import TrustedJudge, trusted_judges
-from regua.app.browse.standings import Standing, against_baseline, cases_by_status
+from regua.app.browse.standings import (
+    Standing,
+    against_baseline,
+    cases_by_status,
+    heldout_doubt,
+    newest_of,
+)
 from regua.common.errors import InputError
 from regua.evaluation.changes import model_of
 from regua.evaluation.results.finished import RunResult, current_runs
@@ -55,6 +61,11 @@ class Overview:
     judges: list[TrustedJudge]
 
     @property
+    def unlike(self) -> list[RunResult]:
+        """The runs whose cases or checks are not those of the newest."""
+        return [run for run in self.runs if not run.is_like(newest_of(self.runs))]
+
+    @property
     def runs(self) -> list[RunResult]:
         return [one.run for one in self.standings]
 
@@ -90,6 +101,8 @@ def read_overview(
             problems=commonest_problems(store, run.run_id, 3) if run.unresolved else [],
             weakest=weakest_details(store, run.run_id, _DETAILS),
             confusions=commonest_confusions(store, run.run_id, _DETAILS),
+            has_older_checks=run.checks_fingerprint != newest_of(runs).checks_fingerprint,
+            heldout_doubt=heldout_doubt(store, suite, run),
             cases_by_status=cases_by_status(store, run),
         )
         for run in runs

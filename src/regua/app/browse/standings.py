@@ -4,10 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from regua.analysis.compare import compare_runs
+from regua.analysis.experiments import entries
+from regua.analysis.gap import gap_of
 from regua.analysis.gate.decide import Decision
 from regua.common.errors import IncompleteError
 from regua.common.figures import Change
-from regua.evaluation.results.finished import RunResult
+from regua.evaluation.results.finished import RunResult, current_runs, newest
 from regua.review.tables import Row
 from regua.store.memo import remembered
 from regua.store.store import Store
@@ -29,12 +31,20 @@ class Standing:
     weakest: list[Row]
     """Of its metrics' classes and fields."""
     confusions: list[Row]
+    has_older_checks: bool
+    heldout_doubt: str | None
+    """What the held-out split has said against it, which a dev gate does not see."""
     cases_by_status: dict[tuple[str, str], int]
     """By origin and status. It is empty where a case has one trial."""
 
     @property
     def change(self) -> Change | None:
         return Change.of(self.against_baseline) if self.against_baseline else None
+
+
+def newest_of(runs: list[RunResult]) -> RunResult:
+    """The others are marked where they differ from it."""
+    return max(runs, key=lambda run: (run.day, run.run_id))
 
 
 def against_baseline(store: Store, suite: Suite, runs: list[RunResult]) -> dict[str, Row]:
@@ -59,6 +69,21 @@ def against_baseline(store: Store, suite: Suite, runs: list[RunResult]) -> dict[
         return {one.run.run_id: one.row() for one in compare_runs(store, base, related)}
 
     return remembered(("against", suite.name, base.day), [], sorted(wanted), read)
+
+
+def heldout_doubt(store: Store, suite: Suite, run: RunResult) -> str | None:
+    """From totals, which are open to all."""
+    for entry in entries(store, suite.name):
+        if entry["candidate_fingerprint"] == run.candidate_fingerprint:
+            if entry["verdict"] == "worse":
+                return f"it did worse than {entry['baseline']} on the held-out cases"
+            if entry["status"] == "killed":
+                return f"its experiment, {entry['experiment']}, was killed"
+    own = current_runs(
+        store, suite.name, "heldout", candidate_fingerprint=run.candidate_fingerprint
+    )
+    gap = gap_of(store, held) if (held := newest(own)) else None
+    return "it does clearly worse on the held-out cases" if gap and gap.ci_low > 0 else None
 
 
 def cases_by_status(store: Store, run: RunResult) -> dict[tuple[str, str], int]:

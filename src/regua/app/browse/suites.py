@@ -6,6 +6,7 @@ from datetime import datetime
 from regua.analysis.gate.decide import Decision
 from regua.analysis.production import last_day, read_history
 from regua.app.browse.decisions import Deciding
+from regua.app.browse.standings import newest_of
 from regua.evaluation.results.finished import RunResult, current_runs
 from regua.review.tables import runs_as_of
 from regua.store.store import Store
@@ -40,12 +41,13 @@ def _summary(
     has_shifted = bool(history and history.shifts)
     if deciding is None:
         return SuiteSummary(suite, has_shifted=has_shifted)
-    newest, decided = max(runs, key=lambda run: (run.day, run.run_id)), deciding.result(patience)
+    current = [run for run in runs if run.candidate in suite.candidates] or runs
+    newest, decided = newest_of(current), deciding.result(patience)
     ids = {run.run_id for run in runs}
     own = current_runs(store, suite.name).where(lambda file: file.keys["run_id"] in ids)
     return SuiteSummary(
         suite,
-        max((run for run in runs if run.is_like(newest)), key=lambda run: run.pass_rate),
+        max((run for run in current if run.is_like(newest)), key=lambda run: run.pass_rate),
         [gate for gate in decided.gates if gate] if decided else None,
         max(row["finished_at"] for row in own.rows(["finished_at"])),
         has_shifted,

@@ -45,6 +45,9 @@ class Trace:
     """The messages that a model candidate was given."""
     readings: Sequence[Row] = ()
     """Each metric's."""
+    case_hash: str | None = None
+    is_outdated: bool = False
+    """Whether a later run of the same day had the case with another label or text."""
     faults: dict[int, list[str]] = field(default_factory=dict)
     """The checks that each message of the transcript failed, by its place."""
 
@@ -83,6 +86,8 @@ def read_trace(
         asked = model_of(store, run), messages_sent(store, suite.name, responses[0])
         files = store.select(MEASUREMENTS, suite.name, heldout=False, run_id=run.run_id)
         readings = [row for row in files.rows_about([case_id]) if row["trial"] == values["trial"]]
+        own = cases[0]["case_hash"]
+        is_outdated = any(t["case_hash"] != own and t["run_id"] > run.run_id for t in trials)
         faults = _faults(store, suite, run, cases[0], responses[0], scores)
         return Trace(
             item,
@@ -94,6 +99,8 @@ def read_trace(
             can_review,
             *asked,
             readings,
+            own,
+            is_outdated,
             faults,
         )
     if current is None or named:

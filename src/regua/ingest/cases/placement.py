@@ -45,7 +45,7 @@ def is_dominant(family: int, cases: int) -> bool:
     return family >= _MIN_DOMINANT_FAMILY and family > _LARGEST_FAMILY * cases
 
 
-def regroup(known: list[Entry], linked: Pairs, relate: Relate, ties: Ties) -> None:
+def draw_families_again(known: list[Entry], linked: Pairs, relate: Relate, ties: Ties) -> None:
     """Draws the families again under a new setting, within each split."""
     pairs = [(one, other) for one, other in linked if known[one].split == known[other].split]
     for split in (DEV, HELDOUT, WITHHELD):
@@ -97,7 +97,7 @@ def place(
             relatives[group_of[other - first]].append(known[one])
     for label, members in groups.items():
         entries = [new[member] for member in members]
-        split, families = _split_of(entries, relatives[label], suite.heldout)
+        split, families = split_of(entries, relatives[label], suite.heldout)
         for entry in entries:
             entry.split, entry.family_id, entry.joins = split, families[0], families[1:]
 
@@ -113,7 +113,7 @@ def _near_in_continued_sessions(
     return [(members[one], members[other]) for one, other in pairs]
 
 
-def _split_of(new: list[Entry], relatives: list[Entry], share: float) -> tuple[str, list[str]]:
+def split_of(new: list[Entry], relatives: list[Entry], share: float) -> tuple[str, list[str]]:
     """The split of a connected group of new cases, and the families that it belongs to."""
     own = _family_id(new[0])
     splits = {str(relative.split) for relative in relatives}

@@ -17,7 +17,15 @@ from regua.ingest.cases.former import former_splits
 from regua.ingest.cases.merge import EARLIEST_ROWS
 from regua.ingest.cases.near import near_pairs, sketch_method, words_of
 from regua.ingest.cases.pins import note_overruled_pins
-from regua.ingest.cases.placement import Entry, Pairs, is_dominant, note_leaks, place
+from regua.ingest.cases.placement import (
+    Entry,
+    Pairs,
+    draw_families_again,
+    is_dominant,
+    note_leaks,
+    place,
+    split_of,
+)
 from regua.ingest.cases.successors import Renamed, follow_decisions, read_anew, relations
 from regua.ingest.cases.ties import Ties
 from regua.ingest.feedback.stored import open_feedback
@@ -102,7 +110,7 @@ def assign_splits(
                 known = [replace(e, split=former[e.case_id]) for e in new if e.case_id in former]
                 new, regroup, whole = [e for e in new if e.case_id not in former], True, True
             if regroup:
-                regroup(known, _linked(database, known, 0), relate, ties)
+                draw_families_again(known, _linked(database, known, 0), relate, ties)
                 note_leaks(known, relate, suite, progress)
             linked = _linked(database, known + new, len(known))
         place(known, new, linked, relate, ties, suite, progress)
@@ -138,7 +146,7 @@ def _inherit(known: list[Entry], new: list[Entry], renamed: Renamed) -> list[Ent
         before[successor].append(by_id[old])
     for entry in new:
         if olds := before.get(entry.case_id):
-            entry.split, families = _split_of([entry], olds, 0)
+            entry.split, families = split_of([entry], olds, 0)
             joined = {name for old in olds if old.split == entry.split for name in old.joins}
             entry.family_id, entry.joins = families[0], sorted(joined.union(families[1:]))
             known.append(entry)
