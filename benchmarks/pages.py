@@ -48,7 +48,7 @@ def measure(client: httpx.Client, case_id: str) -> None:
     began = time.perf_counter()
     print(f"The first overview: {client.get('').elapsed.total_seconds():.2f} s")
     while "still being worked out" in client.get("").text:
-        pass
+        time.sleep(0.5)
     print(f"Its gates and warnings: {time.perf_counter() - began:.2f} s")
     paths = ["", "cases?page=30", "cases?status=fail&check=right&q=ab", f"cases/{case_id}"]
     for path in [*paths, "compare", "explain", "datasets", "review"]:

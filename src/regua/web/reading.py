@@ -34,7 +34,8 @@ def overview(name: str) -> str:
         **charts_of(found),
         **production_charts(read_production(store, suite, _day())),
         days=days_run(store, suite),
-        waiting=waiting_counts(store, suite),
+        # On a large suite the queue is slow to count too, so it comes with the gates.
+        waiting=None if found and not found.is_decided else waiting_counts(store, suite),
     )
 
 

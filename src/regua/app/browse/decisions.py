@@ -21,6 +21,7 @@ from regua.suite.model import Suite
 
 # A gate also depends on files that no fingerprint here covers, such as a judge's labels.
 _FRESH_SECONDS = 3600
+_TRIALS_WORTH_WAITING_FOR = 100_000
 _deciding = ThreadPoolExecutor(2)
 
 
@@ -35,6 +36,7 @@ class Deciding:
 
     def __init__(self, store: Store, suite: Suite, runs: list[RunResult], day: date) -> None:
         self._began, self._name = time.monotonic(), ("decided", suite.name, day)
+        self._is_long = sum(run.n_trials for run in runs) > _TRIALS_WORTH_WAITING_FOR
         self.distrusted = distrust(store, suite)
         self._work: Future[Decided] = remembered(
             self._name,
@@ -45,7 +47,7 @@ class Deciding:
 
     def result(self, patience: float | None) -> Decided | None:
         """None if they are not in within `patience` seconds of being asked for."""
-        left = patience and max(self._began + patience - time.monotonic(), 0)
+        left = patience and max(self._began + patience - time.monotonic(), 0) * (not self._is_long)
         if not wait([self._work], left).done:
             return None
         if self._work.exception():
