@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from regua.analysis.production import FALSE_ALARMS, read_history
 from regua.app.alerts import open_subjects, report_together
+from regua.calls.journals import asking_lock
 from regua.common import clock
 from regua.common.guard import DataChecks, Guard
 from regua.common.progress import Progress
@@ -37,7 +38,8 @@ def monitor_day(
 ) -> None:
     """Outside a backfill it also grades the days before that are out of date, and it alerts."""
     preflight(suite, [])
-    with store.lock(f"monitoring-{suite.name}"):
+    # A purge takes this lock too, so it cannot come between reading a row and quoting it.
+    with asking_lock(store, suite.name, progress):
         for sample, graders in _to_grade(store, suite, _days(suite, [day], backfill), progress):
             record_day(store, graders, sample, [*grade_sample(store, graders, sample, progress)])
     found = day_summary(store, suite.name, day)

@@ -120,7 +120,7 @@ def _print_numbers(tried: Tried, request: TryRequest) -> None:
     if request.case is None:
         if found:
             flips = f"Fixed {amount(found.fixed)} and broke {amount(found.broken)} of {found.n:,}"
-            diff = f"{found.change} points, "
+            diff = "" if found.unresolved else f"{found.change} points, "
             interval = f": {diff}95% interval {points_span(found.ci_low, found.ci_high)}"
             say(f"{flips}{interval * (not request.failed)}.")
         unit = "trials" if row["n_trials"] > row["n_cases"] else "cases"

@@ -1,11 +1,10 @@
 """Grades the sampled rows with the checks and metrics that production gives enough for."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from regua.calls.cache import open_call_cache
+from regua.calls.cache import CallCache
 from regua.common.progress import Progress
 from regua.common.templates import USAGE_NAMES
 from regua.common.values import as_input, as_structure, from_json
@@ -48,23 +47,22 @@ def without_labels(suite: Suite, sample: Sample) -> tuple[Suite, dict[str, str]]
 def grade_sample(
     store: Store, suite: Suite, sample: Sample, progress: Progress
 ) -> Iterator[GradedRow]:
-    """A judge's replies on the rows of held-out families are kept with the held-out data."""
-    calls_models = any(grader.models for grader in suite.graders.values())
+    """A judge's replies on the rows of held-out families are kept with the held-out data.
+    The caller holds the asking lock."""
     for split in ("dev", "heldout") if suite.graders else ():
         rows = [row for row in sample.rows if row["is_dev"] == (split == "dev")]
         keys: dict[str, Any] = {"run_id": f"{MONITOR_ID}{sample.day:%Y%m%d}", "day": sample.day}
         keys |= {"split": split, "dataset_version": None, "candidate": None}
-        is_asking = calls_models and rows
-        with open_call_cache(store, suite, progress, keys) if is_asking else nullcontext() as cache:
-            for start in range(0, len(rows), _ROWS_A_BATCH):
-                batch = rows[start : start + _ROWS_A_BATCH]
-                answered = [as_answered(suite, row, n) for n, row in enumerate(batch)]
-                graded = grade_all(suite.checks, [item for _, item in answered], cache)
-                readings: list[list[Row]] = [[] for _ in batch]
-                for one in measure_all(suite, [(r, item.trial) for r, item in answered], cache):
-                    readings[one["trial"]].append(one)
-                for row, verdicts, own in zip(batch, graded, readings, strict=True):
-                    yield GradedRow(row, *verdicts, own)
+        cache = CallCache(store, suite, keys, progress)
+        for start in range(0, len(rows), _ROWS_A_BATCH):
+            batch = rows[start : start + _ROWS_A_BATCH]
+            answered = [as_answered(suite, row, n) for n, row in enumerate(batch)]
+            graded = grade_all(suite.checks, [item for _, item in answered], cache)
+            readings: list[list[Row]] = [[] for _ in batch]
+            for one in measure_all(suite, [(r, item.trial) for r, item in answered], cache):
+                readings[one["trial"]].append(one)
+            for row, verdicts, own in zip(batch, graded, readings, strict=True):
+                yield GradedRow(row, *verdicts, own)
 
 
 def as_answered(suite: Suite, row: Row, number: int = 0) -> tuple[Row, GradingItem]:
