@@ -5,8 +5,8 @@ INSTALLED := .venv/.installed
 LOWEST := .tools/lowest
 CORE := files stats suite kinds/checks kinds/sources/test_sql.py ingest/versions \
 	ingest/privacy/test_search.py cli/test_commands.py pipelines/test_definitions.py \
-	pipelines/test_guards.py released/test_stores.py store/test_catalog.py test_api.py \
-	web/test_pages.py
+	pipelines/test_guards.py released/test_stores.py store/test_catalog.py api/test_project.py \
+	web/test_pages.py analysis/test_explain.py evaluation/test_monitor.py
 # Each of these starts many processes of its own.
 ONE_AT_A_TIME := tests/services tests/faults
 
