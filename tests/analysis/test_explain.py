@@ -171,3 +171,11 @@ def test_two_prompts_for_one_model_are_not_independent(lab, server, second, susp
     lab.configure([{"input": "How many?", "expected": "12"}], checks=checks, candidates=candidates)
     lab.evaluate_each(candidates)
     assert [one["suggested"] for one in explain(lab, "a")["suspect_labels"]] == ["1200"] * suspects
+
+
+def test_a_class_that_all_candidates_confuse_has_no_suspect_labels(lab):
+    def wrong(n):
+        return "class 1" if n % 8 == 0 else "class 3" if n == 2 else None
+
+    shop(lab, 100, a=wrong, b=lambda n: wrong(n) or ("no" if n == 99 else None))
+    assert [one["input"] for one in explain(lab, "a")["suspect_labels"]] == [sentence(2)]

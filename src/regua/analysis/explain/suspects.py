@@ -15,6 +15,8 @@ from regua.suite.model import Suite
 
 _STOCK_REPLY = 5
 """An answer that is no case's label, and that so many cases get, is a refusal or a fallback."""
+_SHARED_CASES, _SHARED_SHARE = 10, 0.25
+"""Where so much of one class is taken for another, the candidates share a weakness."""
 
 _AGAINST_THE_LABEL = f"""
     WITH open AS (
@@ -64,8 +66,9 @@ def suspect_labels(store: Store, suite: Suite, run: RunResult) -> list[Suspect]:
     files["cases"] = case_files(store, suite.name, run.dataset_version, "dev")
     with store.sql(**files, labels=store.select(LABELS, suite.name, heldout=False)) as database:
         rows = database.execute(_AGAINST_THE_LABEL, {"checks": checks}).fetchall()
-        known = database.sql("SELECT DISTINCT expected FROM cases WHERE expected IS NOT NULL")
-        labels = {fold(label): label for (label,) in sorted(known.fetchall())}
+        known = "SELECT expected, count(*) FROM cases WHERE expected IS NOT NULL GROUP BY ALL"
+        sizes = dict(sorted(database.sql(known).fetchall()))
+    labels = {fold(label): label for label in sizes}
     votes: dict[str, dict[str, list[Suspect]]] = defaultdict(lambda: defaultdict(list))
     stated = answer_reader(suite)
     for case, input, label, run_id, trial, check, output in rows:
@@ -81,9 +84,14 @@ def suspect_labels(store: Store, suite: Suite, run: RunResult) -> list[Suspect]:
             first.candidates.extend(sorted({runs[v.run_id].candidate for v in by_answer[answer]}))
             found.append(first)
     times = Counter(fold(one.suggested) for one in found)
-    is_plausible = {answer: answer in labels or n < _STOCK_REPLY for answer, n in times.items()}
-    found = [one for one in found if is_plausible[fold(one.suggested)]]
-    return sorted(found, key=lambda one: -len(one.candidates))
+    pairs = Counter((one.expected, one.suggested) for one in found)
+
+    def is_plausible(one: Suspect) -> bool:
+        answer, n = fold(one.suggested), pairs[one.expected, one.suggested]
+        is_shared = n >= _SHARED_CASES and n > _SHARED_SHARE * sizes[one.expected]
+        return not is_shared and (answer in labels or times[answer] < _STOCK_REPLY)
+
+    return sorted(filter(is_plausible, found), key=lambda one: -len(one.candidates))
 
 
 def _witnesses(store: Store, suite: Suite, run: RunResult) -> list[RunResult]:
