@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from regua.app.monitor import MONITOR_CHECKS, day_summary, monitor_day
+from regua.app.monitor import MONITOR_CHECKS, monitor_day
 from regua.assets.checks import check_results
 from regua.assets.wiring import Resources, days, plain_failures, stage
 from regua.common import clock
@@ -34,9 +34,8 @@ def monitor_asset(suite: Suite) -> dg.AssetsDefinition:
         is_past = day < clock.today() - timedelta(days=1) or "dagster/backfill" in context.run.tags
         backfill = regua.request.backfill if regua.request else is_past
         with plain_failures():
-            monitor_day(regua.store, suite, day, guard, regua.progress, backfill=backfill)
+            found = monitor_day(regua.store, suite, day, guard, regua.progress, backfill=backfill)
         regua.end_stage(suite)
-        found = day_summary(regua.store, suite.name, day)
         yield dg.MaterializeResult(
             metadata={name: found[name] for name in _SHOWN} if found else {"n_rows": 0},
             check_results=check_results(guard),

@@ -35,8 +35,9 @@ _SUBJECT = "(production) "
 
 def monitor_day(
     store: Store, suite: Suite, day: date, guard: Guard, progress: Progress, *, backfill: bool
-) -> None:
-    """Outside a backfill it also grades the days before that are out of date, and it alerts."""
+) -> Row | None:
+    """Returns the day's summary. Outside a backfill it also grades the days before that are out of
+    date, and it alerts."""
     preflight(suite, [])
     # A purge takes this lock too, so it cannot come between reading a row and quoting it.
     with asking_lock(store, suite.name, progress):
@@ -49,6 +50,7 @@ def monitor_day(
     if not backfill:
         _note_late_rows(store, suite, day, progress)
         _alert(store, suite, day, progress)
+    return found
 
 
 def forecast_monitor(

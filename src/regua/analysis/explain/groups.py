@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from regua.analysis.explain.features import read_features
 from regua.common.figures import Rate
+from regua.evaluation.results.dev_runs import open_runs
 from regua.evaluation.results.finished import RunResult
-from regua.ingest.versions.published import case_files
 from regua.stats.groups import FEWEST_CASES, FEWEST_FAILURES, NO_GROUP, find_groups
 from regua.stats.rates import rate_interval
 from regua.store.store import Store
-from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
+from regua.store.tables.runs import TRIALS
 
 MOST_GROUPS = 10
 
@@ -95,14 +95,10 @@ def open_failures(
     store: Store, run: RunResult, base: RunResult | None = None, most: int | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database of a dev run, whose `known` has each case that could fail, and whether it did."""
-    files = {
-        table.name: store.select(table, run.suite, heldout=False, run_id=run.run_id)
-        for table in (TRIALS, RESPONSES, SCORES)
-    }
-    files["cases"] = case_files(store, run.suite, run.dataset_version, "dev")
-    if base:
-        files["base"] = store.select(TRIALS, run.suite, heldout=False, run_id=base.run_id)
-    with store.sql(**files) as database:
+    others = (
+        {"base": store.select(TRIALS, run.suite, heldout=False, run_id=base.run_id)} if base else {}
+    )
+    with open_runs(store, run.suite, run.dataset_version, [run], **others) as database:
         tallies = _AGAINST if base else _TALLIES.format("trials")
         few = f"ORDER BY case_id LIMIT {most}" if most else ""  # An id is a hash.
         database.execute(f"CREATE TABLE tallies AS {tallies} {few}; {_KNOWN}")

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from regua.analysis.explain.reasons import answer_reader, label_checks
 from regua.evaluation.candidates import recorded_as
+from regua.evaluation.results.dev_runs import open_runs
 from regua.evaluation.results.finished import RunResult, current_runs, newest
 from regua.ingest.feedback.keys import fold
-from regua.ingest.versions.published import case_files
 from regua.store.store import Store
 from regua.store.tables.datasets import LABELS, STANDING
-from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
 from regua.suite.model import Suite
 
 _STOCK_REPLY = 5
@@ -57,14 +56,10 @@ def suspect_labels(store: Store, suite: Suite, run: RunResult) -> list[Suspect]:
     systems = {run_id: _system(store, one) for run_id, one in runs.items()}
     if len(set(systems.values())) < 2 or not (checks := label_checks(suite)):
         return []
-    files = {
-        table.name: store.select(table, suite.name, heldout=False).where(
-            lambda file: file.keys["run_id"] in runs
-        )
-        for table in (TRIALS, SCORES, RESPONSES)
-    }
-    files["cases"] = case_files(store, suite.name, run.dataset_version, "dev")
-    with store.sql(**files, labels=store.select(LABELS, suite.name, heldout=False)) as database:
+    reviewed = store.select(LABELS, suite.name, heldout=False)
+    with open_runs(
+        store, suite.name, run.dataset_version, [*runs.values()], labels=reviewed
+    ) as database:
         rows = database.execute(_AGAINST_THE_LABEL, {"checks": checks}).fetchall()
         known = "SELECT expected, count(*) FROM cases WHERE expected IS NOT NULL GROUP BY ALL"
         sizes = dict(sorted(database.sql(known).fetchall()))

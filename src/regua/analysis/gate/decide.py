@@ -143,10 +143,8 @@ def decide(
     graded again if it has to be; without it, nothing is written. `with_cases` lists the cases
     that are worth reading.
     """
-    runs, team = (
-        GateRuns(store, suite, run.split, regrading, day),
-        branch.store if branch else store,
-    )
+    runs = GateRuns(store, suite, run.split, regrading, day)
+    team = branch.store if branch else store
     version = days_versions(team, suite.name).get(day) if day else resolve_version(team, suite.name)
     if problems := list(_staleness(suite, run, version)):
         return undecided(suite, run.candidate, " ".join([*problems, runs.run_again()]), run)

@@ -61,9 +61,11 @@ def margin_rules(runs: GateRuns, run: RunResult, base: RunResult) -> list[Rule]:
 
 def _rules(runs: GateRuns, run: RunResult, base: RunResult | None) -> list[Rule]:
     limited = {n: r for n, r in runs.suite.gate.metrics.items() if (r.min, r.max) != (None, None)}
-    families = headline(runs.tallies(run)).family_ids()
-    numbers = run_metrics(runs.store, run.suite, run.run_id, families).numbers if limited else {}
-    rules = [_limits(name, numbers.get(name), rule) for name, rule in limited.items()]
+    rules = []
+    if limited:
+        families = headline(runs.tallies(run)).family_ids()
+        numbers = run_metrics(runs.store, run.suite, run.run_id, families).numbers
+        rules = [_limits(name, numbers.get(name), rule) for name, rule in limited.items()]
     return [*margin_rules(runs, run, base), *rules] if base else rules
 
 

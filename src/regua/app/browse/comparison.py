@@ -8,10 +8,11 @@ from difflib import SequenceMatcher
 
 from regua.analysis.compare import Comparison, compare_runs, flips_of
 from regua.analysis.difference import Paired
-from regua.app.browse.grid import open_runs, read_cells
+from regua.app.browse.grid import read_cells
 from regua.app.browse.paging import Page, page_of
 from regua.common.errors import ReguaError
 from regua.evaluation.changes import SettingsDiff, settings_diff
+from regua.evaluation.results.dev_runs import open_runs
 from regua.evaluation.results.finished import (
     RunResult,
     current_runs,
@@ -83,7 +84,7 @@ def flips_between(
     comparison, flipped = remembered(("flips", base.run_id, run.run_id), files, None, read)
     page = page_of([row for row in flipped if change in ("", row["change"])], number)
     ids = [row["case_id"] for row in page.rows]
-    with open_runs(store, suite, run.dataset_version, [base, run]) as database:
+    with open_runs(store, suite.name, run.dataset_version, [base, run]) as database:
         cells = read_cells(database, ids)
         query = "FROM cases WHERE case_id IN (SELECT unnest($ids))"
         cases = {row["case_id"]: row for row in fetch(database, query, ids=[*ids, ""])}

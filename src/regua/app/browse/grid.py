@@ -1,7 +1,6 @@
 """Cases down the page, and candidates' answers across it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -14,13 +13,14 @@ from regua.app.browse.paging import Page, query_page
 from regua.app.browse.standings import newest_of
 from regua.common.errors import InputError
 from regua.common.orders import STATUSES
+from regua.evaluation.results.dev_runs import open_runs
 from regua.evaluation.results.finished import RunResult
 from regua.evaluation.results.slices import failure_modes
-from regua.ingest.versions.published import case_files, days_versions
+from regua.ingest.versions.published import days_versions
 from regua.ingest.versions.weights import MAX_METADATA_VALUES
 from regua.review.tables import Row, fetch, runs_as_of
 from regua.store.store import Store
-from regua.store.tables.runs import RESPONSES, SCORES, TRIALS
+from regua.store.tables.runs import SCORES
 from regua.suite.model import Suite
 
 MAX_SEARCH_CHARS = 200
@@ -69,24 +69,6 @@ class Grid:
     """The commonest values, each as NAME = VALUE."""
 
 
-@contextmanager
-def open_runs(
-    store: Store, suite: Suite, version: str, runs: Sequence[RunResult], **others: pa.Table
-) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A version's dev cases, and these runs' trials, scores and responses."""
-    ids = {run.run_id for run in runs}
-    tables = {
-        table.name: store.select(table, suite.name, heldout=False).where(
-            lambda file: file.keys["run_id"] in ids
-        )
-        for table in (TRIALS, SCORES, RESPONSES)
-    }
-    with store.sql(
-        cases=case_files(store, suite.name, version, "dev"), **tables, **others
-    ) as database:
-        yield database
-
-
 def read_cells(database: duckdb.DuckDBPyConnection, case_ids: Sequence[str]) -> Cells:
     rows = fetch(database, _CELLS, ids=[*case_ids, ""])
     return {(row["run_id"], row["case_id"]): row for row in rows}
@@ -112,7 +94,7 @@ def read_grid(
     values = (
         vars(filters) | filters.metadata_values(suite.metadata_names) | {"measuring": measuring}
     )
-    with open_runs(store, suite, version, runs, never_passed=listed) as database:
+    with open_runs(store, suite.name, version, runs, never_passed=listed) as database:
         conditions = filters.conditions(is_mixed=any(r.dataset_version != version for r in runs))
         light = f"SELECT case_id, occurrences FROM cases WHERE {conditions}"
         order = "occurrences DESC, case_id"

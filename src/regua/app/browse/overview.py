@@ -107,7 +107,8 @@ def read_overview(
         )
         for run in runs
     ]
-    slices = _slices(store, runs)
+    sliced = {run.candidate: details(store, run.run_id)["slices"] for run in runs}
+    slices = _slices(sliced)
     origins, names = slices.pop("origin"), [run.candidate for run in runs]
     # Production and synthetic rates are not one series.
     alike = [r for r in history if r["origin"] == runs[0].origin and r["candidate"] in names]
@@ -119,7 +120,7 @@ def read_overview(
         standings=standings,
         slices=slices,
         synthetic=origins.get("synthetic", {}) if len(origins) > 1 else {},
-        metadata=by_metadata({r.candidate: details(store, r.run_id)["slices"] for r in runs}),
+        metadata=by_metadata(sliced),
         metrics=_metrics(store, runs),
         metric_history=_metric_history(store, suite, runs, alike),
         history=alike,
@@ -172,13 +173,13 @@ def _metric_history(
     return sorted((row for row in rows if row["n"]), key=lambda row: row["day"])
 
 
-def _slices(store: Store, runs: list[RunResult]) -> dict[str, Slices]:
+def _slices(sliced: dict[str, list[Row]]) -> dict[str, Slices]:
     """Within a dimension, the values that have the most failures in all these runs come first."""
     found: dict[str, Slices] = {"failure_mode": {}, "check": {}, "origin": {}}
-    for run in runs:
-        for row in details(store, run.run_id)["slices"]:
+    for candidate, rows in sliced.items():
+        for row in rows:
             if row["dimension"] in found:
-                found[row["dimension"]].setdefault(row["value"], {})[run.candidate] = row
+                found[row["dimension"]].setdefault(row["value"], {})[candidate] = row
 
     def failures(item: tuple[str, dict[str, Row]]) -> int:
         return sum(row["failed"] for row in item[1].values())

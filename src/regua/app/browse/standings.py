@@ -1,15 +1,15 @@
 """Each candidate as it stood on a day: its run, and that run against the suite's baseline."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from regua.analysis.compare import compare_runs
+from regua.analysis.difference import pair
 from regua.analysis.experiments import entries
 from regua.analysis.gap import gap_of
 from regua.analysis.gate.decide import Decision
-from regua.common.errors import IncompleteError
 from regua.common.figures import Change
 from regua.evaluation.results.finished import RunResult, current_runs, newest
+from regua.evaluation.results.tallies import ALL, read_tallies
 from regua.review.tables import Row
 from regua.store.memo import remembered
 from regua.store.store import Store
@@ -62,10 +62,8 @@ def against_baseline(store: Store, suite: Suite, runs: list[RunResult]) -> dict[
         return {row["run_id"]: row for row in stored}
 
     def read() -> dict[str, Row]:
-        related = []
-        for run in others:
-            with suppress(IncompleteError):  # They share no case.
-                related.append(compare_runs(store, base, [run])[0].run)
+        of_base = read_tallies(store, base)[ALL]
+        related = [run for run in others if pair(of_base, read_tallies(store, run)[ALL])]
         return {one.run.run_id: one.row() for one in compare_runs(store, base, related)}
 
     return remembered(("against", suite.name, base.day), [], sorted(wanted), read)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from regua.app.browse.grid import open_runs
 from regua.app.browse.judges import judge_names
 from regua.common.errors import ReguaError
 from regua.common.templates import MissingDataError
 from regua.common.values import is_chat
 from regua.evaluation.changes import model_of
 from regua.evaluation.responses.answers import messages_sent
+from regua.evaluation.results.dev_runs import open_runs
 from regua.evaluation.results.finished import RunResult, read_results
 from regua.evaluation.scores.trials import to_trial
 from regua.ingest.versions.published import StoredCases, expected_of
@@ -65,7 +65,7 @@ def read_trace(
     pick = Pick(case_id, ANY_LOGGED)
     current = load_items(store, suite, [pick]).get(pick)
     has_logged = current is not None and current.answer_ref.startswith("row:")
-    with open_runs(store, suite, run.dataset_version if run else "", runs) as database:
+    with open_runs(store, suite.name, run.dataset_version if run else "", runs) as database:
         values = {"id": case_id, "run": run and run.run_id, "trial": min(max(trial, 0), 1000)}
         one = "WHERE case_id = $id AND run_id = $run AND trial = $trial"
         cases = fetch(database, "FROM cases WHERE case_id = $id AND input IS NOT NULL", **values)
